@@ -13,9 +13,27 @@ const WIRE_APIS: Partial<Record<FrozenModel["api"], WireApiFactory>> = {
 
 /** Options that would change the conversation, the stream or the output cap, on which policy and budgets rest. */
 export const RESERVED_OPTIONS: ReadonlySet<string> = new Set([
-  ...["model", "messages", "input", "system", "instructions", "prompt", "tools", "functions", "mcp_servers"],
-  ...["stream", "stream_options", "n", "store", "background", "conversation", "previous_response_id", "truncation"],
-  ...["max_tokens", "max_completion_tokens", "max_output_tokens", "n_predict"],
+  "model",
+  "messages",
+  "input",
+  "system",
+  "instructions",
+  "prompt",
+  "tools",
+  "functions",
+  "mcp_servers",
+  "stream",
+  "stream_options",
+  "n",
+  "store",
+  "background",
+  "conversation",
+  "previous_response_id",
+  "truncation",
+  "max_tokens",
+  "max_completion_tokens",
+  "max_output_tokens",
+  "n_predict",
 ]);
 
 /** Providers refuse these in a request that offers no tools. */
