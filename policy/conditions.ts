@@ -15,7 +15,7 @@ export interface AgentContext {
   turn?: { trigger: string };
 }
 
-export type Test = (input: unknown, context?: AgentContext) => Truth;
+type Test = (input: unknown, context?: AgentContext) => Truth;
 
 export interface ParsedCondition {
   readonly condition: Condition;

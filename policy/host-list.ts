@@ -1,4 +1,4 @@
-export interface Address {
+interface Address {
   /** In lower case and Punycode, with no trailing dot. */
   readonly name: string;
   readonly port: number;
@@ -34,6 +34,12 @@ export function parseHostPattern(text: unknown): HostPattern | undefined {
   // An IP address has no subdomains, and the parser refuses a name below one.
   if (!address || (wildcard && !parseAddress(`http://below.${name}`))) return undefined;
   return { name: address.name, port: port ? address.port : undefined, subdomains: wildcard !== undefined };
+}
+
+/** Whether `outer` lists all that `inner` does. */
+export function listsPattern(outer: HostPattern, inner: HostPattern): boolean {
+  // No listed name holds a space, so this one stands for every subdomain.
+  return listsAddress(outer, { name: inner.subdomains ? ` .${inner.name}` : inner.name, port: inner.port });
 }
 
 export function listsAddress(pattern: HostPattern, { name, port }: Pick<HostPattern, "name" | "port">): boolean {

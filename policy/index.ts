@@ -1,6 +1,10 @@
 export { type Access, compileAccess, type Decision, type Grant, type Reach, type Role } from "./access.ts";
+export { type AccessDiff, diffAccess } from "./access-diff.ts";
 export { type Catalog, checkRole } from "./check-role.ts";
 export type { AgentContext } from "./conditions.ts";
+export { checkDelegation } from "./delegation.ts";
 export type { FailedCondition } from "./explain-failure.ts";
+export { type Finding, lintPolicy } from "./lint.ts";
 export type { Problem } from "./problem.ts";
 export type { Condition, RoleEntry, RoleRules } from "./schemas.ts";
+export { createSuggester, type Suggester } from "./suggest.ts";

@@ -4,7 +4,7 @@ import type { Step } from "./path.ts";
 type Schema = Record<string, unknown>;
 
 /** What a tool's schema says of one field. It errs towards saying less, so that no warning is a false one. */
-export type Field =
+type Field =
   | { present: false; siblings: string[]; step: Step }
   | {
       present: true;
@@ -42,8 +42,8 @@ function gather<Item>(shapes: Schema[], read: (shape: Schema) => Item[] | undefi
 
 function typesOf({ type, nullable }: Schema): string[] | undefined {
   if (type === undefined) return undefined;
-  const names = [type, nullable === true ? "null" : []].flat();
-  return names.map((name) => (name === "integer" ? "number" : String(name)));
+  const names = [type, nullable === true ? "null" : []].flat().filter((name) => typeof name === "string");
+  return names.map((name) => (name === "integer" ? "number" : name));
 }
 
 function valuesOf(shape: Schema): unknown[] | undefined {

@@ -1,6 +1,7 @@
 import { RE2JS, RE2JSException } from "re2js";
 
 const MAX_PATTERN_LENGTH = 1024;
+const MAX_PROGRAM_SIZE = 4096;
 /** Matching takes up to the text's length times the pattern's size in steps, and nothing can interrupt it. */
 const MAX_STEPS = 2 ** 25;
 
@@ -15,6 +16,7 @@ export function compilePattern(source: unknown): Pattern | { problem: string } {
   if (source.length > MAX_PATTERN_LENGTH) return { problem: `it is longer than ${MAX_PATTERN_LENGTH} characters` };
   try {
     const expression = RE2JS.compile(source);
+    if (expression.programSize() > MAX_PROGRAM_SIZE) return { problem: "it is too large; lower its {n} counts" };
     let acrossLines: RE2JS | undefined;
     return {
       maxCharacters: Math.floor(MAX_STEPS / expression.programSize()),

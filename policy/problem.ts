@@ -6,9 +6,12 @@ export interface Problem {
   message: string;
 }
 
+const MAX_UNKNOWN_FIELDS = 8;
+
 export function unknownFields(record: object, known: readonly string[], at: string): Problem[] {
   return Object.keys(record)
     .filter((field) => !known.includes(field))
+    .slice(0, MAX_UNKNOWN_FIELDS)
     .map((field) => ({
       path: `${at}.${field}`,
       message: `${show(field)} is not a field here; the fields are ${known.join(", ")}`,

@@ -19,6 +19,8 @@ export interface ParsedRules {
   readonly deny: readonly ParsedEntry[];
 }
 
+const ENOUGH_PROBLEMS = 16;
+
 /** For rules that have passed `checkRules`. The result shares nothing with them, so a later edit cannot reach it. */
 export function parseRules({ allow, deny = [] }: RoleRules): ParsedRules {
   return { allow: allow.map(parseEntry), deny: deny.map(parseEntry) };
@@ -54,7 +56,12 @@ function checkEntries(entries: unknown, list: "allow" | "deny"): Problem[] {
     const message = `has ${entries.length} entries, and the limit is ${MAX_ENTRIES}; use a wildcard or a second role`;
     return [{ path: list, message }];
   }
-  return Array.from(entries, (entry, index) => checkEntry(entry, list, `${list}[${index}]`)).flat();
+  const problems: Problem[] = [];
+  // Bad patterns are slow to find out, so a role that is full of them is not read to the end.
+  for (let index = 0; index < entries.length && problems.length < ENOUGH_PROBLEMS; index++) {
+    problems.push(...checkEntry(entries[index], list, `${list}[${index}]`));
+  }
+  return problems;
 }
 
 function checkEntry(entry: unknown, list: "allow" | "deny", at: string): Problem[] {

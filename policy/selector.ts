@@ -37,6 +37,12 @@ export function matchesSelector(selector: Selector, tool: string): boolean {
   return selector.name === undefined ? tool.startsWith(selector.prefix) : tool === selector.text;
 }
 
+/** What two selectors both match. They nest or are disjoint, so that is the narrower of them, or nothing. */
+export function overlap(left: Selector, right: Selector): Selector | undefined {
+  if (matchesSelector(left, right.text)) return right;
+  return matchesSelector(right, left.text) ? left : undefined;
+}
+
 /** The text of every selector that is at least as wide as this one, narrowest first. */
 export function enclosingSelectors({ text, scope, namespace }: Selector): string[] {
   const texts = new Set([text]);
