@@ -46,8 +46,13 @@ export function checkRules(rules: { allow?: unknown; deny?: unknown }): Problem[
 function misplacedRules(rules: object): Problem[] {
   return Object.entries(rules)
     .filter(([field]) => !["name", "allow", "deny", "warnings"].includes(field))
-    .filter(([field, value]) => Array.isArray(value) || field === "where" || /^\W*tool\b/.test(JSON.stringify(value)))
+    .filter(([field, value]) => field === "where" || looksLikeRules(value))
     .map(([field]) => ({ path: field, message: "is not a field of a role; put rules in allow or deny" }));
+}
+
+function looksLikeRules(value: unknown): boolean {
+  if (typeof value === "string") return parseSelector(value) !== undefined;
+  return Array.isArray(value) || (isRecord(value) && "tool" in value);
 }
 
 function checkEntries(entries: unknown, list: "allow" | "deny"): Problem[] {
