@@ -49,7 +49,7 @@ export type MockReply =
   | Answer
   | { status: number; message?: string; code?: string; headers?: Record<string, string> }
   /** An object is sent as an event, and a string as it is. With `hold`, the response then stays open. */
-  | { frames: (object | string)[]; hold?: boolean };
+  | { frames: (object | string)[]; hold?: boolean; headers?: Record<string, string> };
 
 export type MockScript = (request: MockRequest) => MockReply | Promise<MockReply>;
 
@@ -114,7 +114,7 @@ function sendAnswer(response: ServerResponse, dialect: Dialect, request: MockReq
 function sendReply(response: ServerResponse, dialect: Dialect, request: MockRequest, reply: MockReply): void {
   if (typeof reply === "string") return sendReply(response, dialect, request, { text: reply });
   if ("status" in reply) return sendError(response, dialect, reply);
-  response.writeHead(200, { "content-type": "text/event-stream" });
+  response.writeHead(200, { "content-type": "text/event-stream", ...("frames" in reply && reply.headers) });
   if (!("frames" in reply)) return sendAnswer(response, dialect, request, reply);
   response.flushHeaders();
   for (const frame of reply.frames) response.write(frameText(frame));
@@ -172,11 +172,11 @@ export async function startMockModel(script: MockScript = followCallLines) {
     /** Why each of the others was answered with a 400. An error thrown by the script lands here too. */
     violations: [] as string[],
     /** Waits for a request, counting from 0. */
-    async request(position: number): Promise<MockRequest> {
+    request: async (position: number): Promise<MockRequest> => {
       while (mock.requests.length <= position) await once(arrivals, "request");
       return mock.requests[position]!;
     },
-    async close(): Promise<void> {
+    close: async (): Promise<void> => {
       const closing = new Promise((resolve) => server.close(resolve));
       server.closeAllConnections();
       await closing;

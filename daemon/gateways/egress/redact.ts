@@ -41,6 +41,9 @@ function matchEnd(form: Form, text: string, start: number, moreToCome: boolean):
   return Math.max(...positions);
 }
 
+/** How a spelling of several units begins: as an escape, a byte of UTF-8 or the first half of a surrogate pair. */
+const SPELLING_START = String.raw`[%\\\x80-\xff\ud800-\udbff]`;
+
 const literal = (text: string) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 
 /**
@@ -51,10 +54,10 @@ function candidatePattern(forms: Form[]): RegExp {
   const openings = forms.map(([first = [], ...rest]) => {
     const following = rest
       .slice(0, 3)
-      .reduceRight((inner, [plain = ""]) => `(?:${literal(plain)}${inner}|[%\\\\+\\x80-\\xff]|$)`, "");
+      .reduceRight((inner, [plain = ""]) => `(?:${literal(plain)}${inner}|\\+|${SPELLING_START}|$)`, "");
     return `(?:${first.map(literal).join("|")})${following}`;
   });
-  return new RegExp(`${openings.join("|")}|[%\\\\\\x80-\\xff][^\\n]{0,20}$`, "g");
+  return new RegExp(`${openings.join("|")}|${SPELLING_START}[^\\n]{0,20}$`, "g");
 }
 
 export function createRedactor(secrets: readonly string[]): Redactor {

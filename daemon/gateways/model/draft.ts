@@ -93,7 +93,8 @@ export class Draft {
   /** Reasoning that holds a secret cannot be kept, and with the secret removed its signature no longer holds. */
   finishNative(): unknown {
     if (this.native === undefined || !this.#redactor.active) return this.native;
-    return this.#redactor.text(JSON.stringify(this.native)).includes(REDACTED) ? undefined : this.native;
+    const redacted = this.#text + this.#redactor.text(JSON.stringify(this.native));
+    return redacted.includes(REDACTED) ? undefined : this.native;
   }
 
   finishUsage(estimatedInputTokens: number): ModelUsage {

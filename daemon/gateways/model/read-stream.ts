@@ -42,8 +42,7 @@ export async function readStream(
       if (draft.closed || event === "ping" || event === "keepalive" || data === "") return;
       events += 1;
       if (data === "[DONE]") {
-        // A proxy also sends this after a break, so it cannot vouch for a call.
-        if (events > 1 && draft.calls.length === 0) draft.stop ??= "finished";
+        // A proxy also sends this after a break, so only the provider's own ending counts as a stop.
         draft.closed = true;
         return;
       }
