@@ -44,6 +44,14 @@ function matchEnd(form: Form, text: string, start: number, moreToCome: boolean):
 /** How a spelling of several units begins: as an escape, a byte of UTF-8 or the first half of a surrogate pair. */
 const SPELLING_START = String.raw`[%\\\x80-\xff\ud800-\udbff]`;
 
+/** Four bytes of UTF-8, each escaped twice for a URL. */
+const MAX_SPELLING_LENGTH = 20;
+
+function search(pattern: RegExp, text: string, from: number): number {
+  pattern.lastIndex = from;
+  return pattern.exec(text)?.index ?? text.length;
+}
+
 const literal = (text: string) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 
 /**
@@ -57,7 +65,7 @@ function candidatePattern(forms: Form[]): RegExp {
       .reduceRight((inner, [plain = ""]) => `(?:${literal(plain)}${inner}|\\+|${SPELLING_START}|$)`, "");
     return `(?:${first.map(literal).join("|")})${following}`;
   });
-  return new RegExp(`${openings.join("|")}|${SPELLING_START}[^\\n]{0,20}$`, "g");
+  return new RegExp([...new Set(openings)].join("|"), "g");
 }
 
 export function createRedactor(secrets: readonly string[]): Redactor {
@@ -67,13 +75,16 @@ export function createRedactor(secrets: readonly string[]): Redactor {
     return { active: false, text: (text) => text, value: (json) => json, stream: () => stream };
   }
   const candidates = candidatePattern(forms);
+  const spellingStarts = new RegExp(SPELLING_START, "g");
 
   function scan(input: string, moreToCome: boolean): { clean: string; held: string } {
     let clean = "";
     let copied = 0;
-    candidates.lastIndex = 0;
-    for (let found = candidates.exec(input); found !== null; found = candidates.exec(input)) {
-      const start = found.index;
+    // The text may also end halfway through the spelling of a form's first character.
+    const tail = moreToCome ? input.length - MAX_SPELLING_LENGTH : input.length;
+    const next = (from: number) =>
+      Math.min(search(candidates, input, from), search(spellingStarts, input, Math.max(from, tail)));
+    for (let start = next(0); start < input.length; start = next(Math.max(copied, start + 1))) {
       let end = NO_MATCH;
       for (const form of forms) end = Math.max(end, matchEnd(form, input, start, moreToCome));
       if (end === UNDECIDED) return { clean: clean + input.slice(copied, start), held: input.slice(start) };
@@ -81,7 +92,6 @@ export function createRedactor(secrets: readonly string[]): Redactor {
         clean += input.slice(copied, start) + REDACTED;
         copied = end;
       }
-      candidates.lastIndex = Math.max(end, start + 1);
     }
     return { clean: clean + input.slice(copied), held: "" };
   }

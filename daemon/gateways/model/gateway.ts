@@ -28,7 +28,7 @@ const MAX_IMAGE_BYTES = 20 * 1024 * 1024;
 /** For a model that cannot see, OpenRouter answers 404 and llama.cpp 500. */
 const CONTENT_REFUSALS = new Set([400, 404, 415, 422, 500]);
 const ABOUT_REASONING = /signature|encrypted|thinking|reasoning/i;
-const ABOUT_IMAGES = /image|vision|multi-?modal/i;
+const ABOUT_IMAGES = /image|vision|multi-?modal|input.text/i;
 
 function imageDigests(messages: readonly Message[]): string[] {
   const digests: string[] = [];

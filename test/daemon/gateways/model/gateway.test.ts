@@ -128,6 +128,12 @@ for (const api of APIS) {
       assert.ok(last().messages.every(({ images, reasoning }) => images.length === 0 && reasoning === undefined));
     });
 
+    test("asks again without images when told that only text is allowed", async (t) => {
+      const { reply, mock } = await connect(t, api);
+      mock.script = inOrder({ status: 400, message: "Output of tool call should be 'Input text'" }, "Ok");
+      assert.equal((await reply(undefined, { messages: [{ role: "user", content: [image("one")] }] })).text, "Ok");
+    });
+
     test("yields no call from a reply that was cut, failed or reached the cap", async (t) => {
       const { reply, failure } = await connect(t, api);
       for (const fault of ["cut", "error"] as const) {
