@@ -14,7 +14,7 @@ export interface Bundle {
   code: string;
   sourceMap: string;
   /** Turns a path in the source map into the one that people are shown. */
-  shownPath(path: string): string;
+  shownPath: (path: string) => string;
 }
 
 /** Told of each path that the outcome depends on, before it is read. */

@@ -1,5 +1,5 @@
 /**
- * Keeps a folder of plugins loaded. It compares file stamps twice a second, because change events miss swapped links,
+ * Keeps a folder of plugins loaded. It compares file stamps a few times a second, because change events miss swapped links,
  * folders made later and network mounts.
  */
 
@@ -64,7 +64,7 @@ export async function watchPlugins({ folder, sandbox, onChange }: WatchOptions):
   }
 
   await Promise.all(scan());
-  timer = setInterval(() => void scan(), POLL_MS).unref();
+  timer = setInterval(() => void scan(), POLL_MS);
   return {
     get: (name) => watched.get(name)?.state,
     names: () => [...watched].flatMap(([name, { state }]) => (state ? [name] : [])).sort(),
@@ -103,11 +103,11 @@ async function reload(entry: Watched, sources: PluginSource[], sandbox: Sandbox)
   const [source, ...rivals] = sources;
   if (!source) return false;
   const stamps = new Map<string, string>();
-  const onRead = (path: string) => void (stamps.has(path) || stamps.set(path, stampOf(path)));
+  const onRead = (path: string) => stamps.set(path, stamps.get(path) ?? stampOf(path));
   onRead(source.entry);
   // A missing package may arrive later. npm writes the last of these when it has finished.
-  for (const path of source.folder ? [".", "node_modules", "node_modules/.package-lock.json"] : []) {
-    onRead(join(source.folder ?? "", path));
+  if (source.folder) {
+    for (const path of [".", "node_modules", "node_modules/.package-lock.json"]) onRead(join(source.folder, path));
   }
   entry.isLoading = true;
   const loaded = await loadSource(source, rivals, sandbox, onRead);

@@ -30,16 +30,16 @@ export function placesIn({ code, sourceMap, shownPath }: Bundle): Places {
     return { file: shownPath(entry.originalSource), line: entry.originalLine + 1, column: entry.originalColumn + 1 };
   }
 
-  function findKey(key: string, from: number): { offset: number; place: Place } | undefined {
+  /** esbuild indents its output regularly, so a field of the object is the least indented key of that name in it. */
+  function findKey(lines: string[], key: string, from: number, to: number) {
     const literal = key.replace(/\W/g, "\\$&");
-    const pattern = new RegExp(`(?<=(?:^|[{,])\\s*(?:async )?)"?${literal}"?(?=\\s*[:(,}])`, "gm");
-    pattern.lastIndex = from;
-    for (const { index: offset } of code.matchAll(pattern)) {
-      const lines = code.slice(0, offset).split("\n");
-      const place = original(lines.length - 1, lines.at(-1)?.length ?? 0);
-      if (place && isOwn(place)) return { offset, place };
-    }
-    return undefined;
+    const pattern = new RegExp(`(?<=(?:^|[{,]) *(?:async )?)"?${literal}"?(?= *(?:[:(,}]|$))`);
+    const hits = lines.slice(from, to).flatMap((text, offset) => {
+      const column = text.search(pattern);
+      const place = column < 0 ? undefined : original(from + offset, column);
+      return place && isOwn(place) ? [{ place, line: from + offset, indent: indentOf(text) }] : [];
+    });
+    return hits.sort((left, right) => left.indent - right.indent)[0];
   }
 
   return {
@@ -49,13 +49,20 @@ export function placesIn({ code, sourceMap, shownPath }: Bundle): Places {
         return place ? [{ ...place, functionName: name }] : [];
       }),
     ofField(path) {
-      let found: ReturnType<typeof findKey>;
+      const lines = code.split("\n");
+      let [from, to] = [0, lines.length];
+      let place: Place | undefined;
       for (const key of path) {
-        const next = findKey(key, found ? found.offset + 1 : Math.max(code.lastIndexOf("_default = "), 0));
-        if (!next && found) break;
-        found = next ?? findKey(key, 0);
+        const hit = findKey(lines, key, from, to);
+        if (!hit) break;
+        const end = lines.findIndex((text, line) => line > hit.line && indentOf(text) <= hit.indent);
+        [place, from, to] = [hit.place, hit.line, end < 0 ? to : end];
       }
-      return found?.place;
+      return place;
     },
   };
+}
+
+function indentOf(line: string): number {
+  return line.length - line.trimStart().length;
 }

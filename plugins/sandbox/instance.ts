@@ -76,12 +76,12 @@ export class Instance {
 
   takeImage(): Image {
     const vm = this.#vm;
-    const { malloc, free } = vm._getExports();
+    const exports = vm._getExports();
     vm.runGC();
     // Left as it was, the threshold could be a few bytes away, and every call would pay for a collection.
     vm.gcThreshold = vm.getAllocatedSize() + HEADROOM_BYTES / 2;
-    const headroom = malloc(HEADROOM_BYTES);
-    free(headroom);
+    const headroom = exports.malloc(HEADROOM_BYTES);
+    exports.free(headroom);
     const snapshot = vm.snapshot();
     const part = (offset: number, end?: number) => ({ offset, bytes: snapshot.memory.subarray(offset, end) });
     const liveParts = headroom

@@ -93,5 +93,5 @@ export function sizeText(bytes: number): string {
 
 /** A body has to fit in the guest as bytes, as text and as the value parsed from it. */
 export function maxBodyBytes(limits: Limits): number {
-  return Math.floor(limits.memoryBytes / 4);
+  return Math.floor(limits.memoryBytes / 8);
 }

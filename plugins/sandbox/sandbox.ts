@@ -1,6 +1,6 @@
 import { type CallOrder, type CallResult, runCall } from "./call.ts";
 import { bundleGuest } from "./guest-code.ts";
-import { type Limits, maxBodyBytes } from "./protocol.ts";
+import type { Limits } from "./protocol.ts";
 import { type Program, Scheduler } from "./scheduler.ts";
 
 /** `value` is undefined when the expression gives nothing. */
@@ -29,7 +29,7 @@ export function createSandbox({ threads, limits }: { threads: number; limits: Li
         program: await jsonata,
         lane: `jsonata ${expression}`,
         message: { tool, input: { expression, data } },
-        maxOutputBytes: maxBodyBytes(limits),
+        maxOutputBytes: Math.floor(limits.memoryBytes / 4),
       });
       if (result.kind !== "returned") return { error: result.message };
       const { value, error } = result.value as { value?: unknown; error?: string };

@@ -2,6 +2,9 @@
 
 import jsonata from "jsonata";
 
+// JSONata takes btoa and atob from `window`, and without one looks for Node's Buffer.
+Object.assign(globalThis, { window: globalThis });
+
 interface Question {
   expression: string;
   data?: unknown;

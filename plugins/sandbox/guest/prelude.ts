@@ -61,5 +61,5 @@ function finish(result: unknown, replacer?: typeof outline): void {
 /** Keeps a trace of what JSON would drop or flatten, for the loader to check. */
 function outline(_key: string, value: unknown): unknown {
   if (typeof value === "function") return "[function]";
-  return value instanceof RegExp || value instanceof Map || value instanceof Set ? [String(value)] : value;
+  return value instanceof RegExp || value instanceof Map || value instanceof Set ? [value.constructor.name] : value;
 }
