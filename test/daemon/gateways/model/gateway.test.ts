@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import type { Message, Part } from "../../../../actors/model-port.ts";
-import { RESERVED_OPTIONS } from "../../../../daemon/gateways/model/target.ts";
+import { RESERVED_OPTIONS, targetOf } from "../../../../daemon/gateways/model/target.ts";
 import { inOrder } from "../../../support/mock-model.ts";
 import { APIS, answered, connect, KEY, text, user } from "./harness.ts";
 
@@ -193,6 +193,21 @@ describe("anthropic's own fields", () => {
     assert.doesNotMatch(JSON.stringify(last().body), /cache_control/);
     await reply("Ok", { model, maxOutputTokens: 500 });
     assert.equal(last().body.thinking, undefined);
+  });
+});
+
+describe("a chat provider that is known by its host", () => {
+  const apiAt = (baseUrl: string) =>
+    targetOf({ name: "a", api: "openai-chat", baseUrl, model: "m", trusted: false }).api;
+
+  test("gets its own cap field, signatures and stream options", () => {
+    const call = { options: {}, maxOutputTokens: 9, toolless: false, hasCalls: false };
+    assert.deepEqual(apiAt("https://api.openai.com/v1").settings(call), { max_completion_tokens: 9 });
+    assert.deepEqual(apiAt("https://openrouter.ai/api/v1").settings(call), { max_tokens: 9 });
+    assert.equal(apiAt("https://api.mistral.ai/v1").opening("", []).fields.stream_options, undefined);
+    const foreign = { text: "", calls: [{ id: "x", ...refund }], native: undefined };
+    const gemini = apiAt("https://generativelanguage.googleapis.com/v1beta/openai");
+    assert.match(JSON.stringify(gemini.reply(foreign)), /skip_thought_signature_validator/);
   });
 });
 
