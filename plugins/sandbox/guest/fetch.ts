@@ -25,6 +25,7 @@ export interface RequestEvent {
   error?: string;
 }
 
+const DECODE_BYTES = 65_536;
 const content = Symbol("content");
 
 function encodeBody(body: unknown): { bytes?: Uint8Array; mediaType?: string } {
@@ -39,16 +40,31 @@ function encodeBody(body: unknown): { bytes?: Uint8Array; mediaType?: string } {
   return { bytes: new TextEncoder().encode(body.toString()), mediaType };
 }
 
+/** The decoder reserves several times the size of what it is given, so it is given a little at a time. */
+function decode(bytes: Uint8Array): string {
+  const decoder = new TextDecoder();
+  const parts: string[] = [];
+  for (let start = 0; start < bytes.length; start += DECODE_BYTES) {
+    parts.push(decoder.decode(bytes.subarray(start, start + DECODE_BYTES), { stream: true }));
+  }
+  return [...parts, decoder.decode()].join("");
+}
+
 class Message {
   readonly headers: Headers;
-  readonly [content]: Uint8Array | undefined;
   bodyUsed = false;
+  #bytes: Uint8Array | undefined;
 
   constructor(body: unknown, headers: HeadersInit) {
     const { bytes, mediaType } = encodeBody(body);
-    this[content] = bytes;
+    this.#bytes = bytes;
     this.headers = new Headers(headers);
     if (mediaType && !this.headers.has("content-type")) this.headers.set("content-type", mediaType);
+  }
+
+  get [content](): Uint8Array | undefined {
+    if (this.bodyUsed) throw new TypeError("The body has already been read.");
+    return this.#bytes;
   }
 
   async bytes(): Promise<Uint8Array> {
@@ -60,17 +76,18 @@ class Message {
   }
 
   async text(): Promise<string> {
-    return new TextDecoder().decode(this.#take());
+    return decode(this.#take());
   }
 
   async json(): Promise<unknown> {
-    return parse(new TextDecoder().decode(this.#take()));
+    return parse(decode(this.#take()));
   }
 
   #take(): Uint8Array {
-    if (this.bodyUsed) throw new TypeError("The body has already been read.");
+    const bytes = this[content] ?? new Uint8Array();
     this.bodyUsed = true;
-    return this[content] ?? new Uint8Array();
+    this.#bytes = undefined;
+    return bytes;
   }
 }
 

@@ -194,9 +194,9 @@ describe("fetch", () => {
   });
 
   test("can read a response of the largest size allowed", async () => {
-    const send: Send = async ({ url }) => responseOf(url, `"€${"x".repeat(2 * MIB - 5)}"`);
+    const send: Send = async ({ url }) => responseOf(url, `"${"€".repeat(30_000)}${"x".repeat(2 * MIB - 90_002)}"`);
     const body = `return (await (await fetch(${ADDRESS})).json()).length`;
-    assert.equal(await evaluate(body, contextOf({ send })), 2 * MIB - 4);
+    assert.equal(await evaluate(body, contextOf({ send })), 2 * MIB - 60_002);
   });
 
   test("stops reading an endless body, and refuses one that is too large to send", async () => {
