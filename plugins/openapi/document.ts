@@ -35,7 +35,7 @@ async function parseText(text: string): Promise<unknown> {
   } catch {
     // YAML includes JSON, and its errors name the line.
     const { parseYaml } = await import("./yaml.ts");
-    return parseYaml(text).catch((error) => {
+    return parseYaml(text.replace(/\r\n?/g, "\n")).catch((error) => {
       const [firstLine] = messageOf(error).split(/:?\n/);
       throw new Error(`the OpenAPI document is not valid JSON or YAML: ${firstLine}`);
     });

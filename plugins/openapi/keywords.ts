@@ -33,7 +33,12 @@ export function plainKeywords(source: Node): Node {
   const description = describe(source);
   if (description) schema.description = description;
   for (const keyword in source) {
-    if (Object.hasOwn(KEPT, keyword) && KEPT[keyword]?.(source[keyword])) schema[keyword] = source[keyword];
+    const isAllowed = Object.hasOwn(KEPT, keyword) && KEPT[keyword];
+    if (!isAllowed) continue;
+    const value = source[keyword];
+    if (isAllowed(value)) schema[keyword] = value;
+    // A quoted bound is still a bound.
+    else if (typeof value === "string" && value.trim() && isAllowed(Number(value))) schema[keyword] = Number(value);
   }
   for (const [bound, exclusive] of [
     ["minimum", "exclusiveMinimum"],

@@ -47,6 +47,7 @@ test("reads YAML with anchors and merge keys, however it was saved and however l
     additionalProperties: false,
   });
   assert.deepEqual(await read(`\uFEFF${YAML.replaceAll("\n", "\r\n")}`), clean);
+  assert.deepEqual(await read(YAML.replaceAll("\n", "\r")), clean);
   assert.deepEqual(await read(`${YAML}# ${"x".repeat(70_000)}`), clean);
 });
 
@@ -112,7 +113,7 @@ test("leaves out what it cannot use, with a warning each", async () => {
 test("3.0's own keywords become JSON Schema, and noise is dropped", async () => {
   const properties = {
     id: ref("Id"),
-    size: { type: "number", minimum: 0, exclusiveMinimum: true, maximum: 9, exclusiveMaximum: false, example: 1 },
+    size: { type: "number", minimum: 0, exclusiveMinimum: true, maximum: "9", exclusiveMaximum: false, example: 1 },
     kind: { type: "string", enum: ["a", 1], nullable: true, "x-go-name": "Kind" },
     owner: { ...ref("Owner"), nullable: true },
     example: { type: "string", required: true, pattern: "(?i)x", format: "slug" },
