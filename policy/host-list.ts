@@ -36,10 +36,18 @@ export function parseHostPattern(text: unknown): HostPattern | undefined {
   return { name: address.name, port: port ? address.port : undefined, subdomains: wildcard !== undefined };
 }
 
-/** Whether `outer` lists all that `inner` does. */
-export function listsPattern(outer: HostPattern, inner: HostPattern): boolean {
-  // No listed name holds a space, so this one stands for every subdomain.
-  return listsAddress(outer, { name: inner.subdomains ? ` .${inner.name}` : inner.name, port: inner.port });
+/** Gives a test of whether one of these patterns lists all that another does. */
+export function listedBy(patterns: readonly HostPattern[]): (inner: HostPattern) => boolean {
+  const byName = new Map<string, HostPattern[]>();
+  for (const pattern of patterns) byName.set(pattern.name, [...(byName.get(pattern.name) ?? []), pattern]);
+  return ({ name, port, subdomains }) => {
+    // No listed name holds a space, so this one stands for every subdomain.
+    const address = { name: subdomains ? ` .${name}` : name, port };
+    for (let parent = name; parent !== ""; parent = parent.replace(/^[^.]*\.?/, "")) {
+      if (byName.get(parent)?.some((pattern) => listsAddress(pattern, address))) return true;
+    }
+    return false;
+  };
 }
 
 export function listsAddress(pattern: HostPattern, { name, port }: Pick<HostPattern, "name" | "port">): boolean {

@@ -1,5 +1,5 @@
 import { type ParsedCondition, parseCondition } from "./conditions.ts";
-import { type HostPattern, listsPattern } from "./host-list.ts";
+import { type HostPattern, listedBy } from "./host-list.ts";
 import { isScalar, type JsonType, type Scalar } from "./json-value.ts";
 import type { OperatorName } from "./operators.ts";
 import { EACH, type Path } from "./path.ts";
@@ -12,22 +12,26 @@ type Conditions = readonly ParsedCondition[];
 const UPPER_BOUNDS: readonly OperatorName[] = ["lt", "lte"];
 const LOWER_BOUNDS: readonly OperatorName[] = ["gt", "gte"];
 /** An agent may have written both sides, so the work that a proof may take is bounded. */
+const MAX_STEPS = 16_384;
 const MAX_CASES = 64;
-const MAX_HOST_PAIRS = 4096;
 const PATTERN_BUDGET_DIVISOR = 1024;
 
 /** Whether every call that passes `premises` passes all the conditions of at least one alternative. */
 export function impliesAny(premises: Conditions, alternatives: readonly Conditions[]): boolean {
   const direct = (known: Conditions) => alternatives.some((goals) => impliesAll(known, goals));
-  return direct(premises) || premises.some((premise) => casesOf(premise)?.every((each) => direct([each, ...premises])));
+  if (direct(premises)) return true;
+  if (countValues(premises) > MAX_CASES) return false;
+  return premises.some((premise) => casesOf(premise)?.every((each) => direct([each, ...premises])));
 }
 
 export function impliesAll(premises: Conditions, goals: Conditions): boolean {
-  return goals.every((goal) => implies(premises, goal));
+  const steps = countValues(premises) * goals.length + countValues(goals) * premises.length;
+  return steps <= MAX_STEPS && goals.every((goal) => implies(premises, goal));
 }
 
 /** A path on which the conditions cannot all hold, if one is found. */
 export function findContradiction(conditions: Conditions): Path | undefined {
+  if (countValues(conditions) * conditions.length > MAX_STEPS) return undefined;
   return conditions.find((parsed) => {
     if (demandsAbsence(parsed)) return demandsPresence(conditions, parsed.path);
     const known = fixedOn(conditions, parsed.path);
@@ -49,8 +53,11 @@ export function isLowerBound({ condition }: ParsedCondition): boolean {
 function casesOf(parsed: ParsedCondition): ParsedCondition[] | undefined {
   const { op, path } = parsed.condition;
   if (op !== "in" || parsed.source || parsed.path.steps.includes(EACH)) return undefined;
-  const values = listedValues(parsed);
-  return values.length > MAX_CASES ? undefined : values.map((value) => parseCondition({ path, op: "eq", value }));
+  return listedValues(parsed).map((value) => parseCondition({ path, op: "eq", value }));
+}
+
+function countValues(conditions: Conditions): number {
+  return conditions.reduce((sum, { condition: { value } }) => sum + (Array.isArray(value) ? value.length : 1), 0);
 }
 
 function implies(premises: Conditions, goal: ParsedCondition): boolean {
@@ -100,7 +107,7 @@ function demandsPresence(conditions: Conditions, { root, steps }: Path): boolean
 }
 
 function listedValues({ condition }: ParsedCondition): Scalar[] {
-  return [condition.value].flat().filter(isScalar);
+  return (Array.isArray(condition.value) ? condition.value : [condition.value]).filter(isScalar);
 }
 
 function possibleTypes({ operator, operand }: ParsedCondition, known: Conditions): JsonType[] {
@@ -137,9 +144,7 @@ function narrows(premise: ParsedCondition, goal: ParsedCondition): boolean {
     case "contains":
       return (op === "contains" || op === "starts_with" || op === "ends_with") && passes(value, goal);
     case "host":
-      return (
-        op === "host" && hostsOf(premise).every((inner) => hostsOf(goal).some((outer) => listsPattern(outer, inner)))
-      );
+      return op === "host" && hostsOf(premise).every(listedBy(hostsOf(goal)));
     default:
       return false;
   }
@@ -164,9 +169,8 @@ function excludes(left: ParsedCondition, right: ParsedCondition): boolean {
 }
 
 function areDisjoint(left: readonly HostPattern[], right: readonly HostPattern[]): boolean {
-  if (left.length * right.length > MAX_HOST_PAIRS) return false;
-  const listsName = (outer: HostPattern, inner: HostPattern) => listsPattern({ ...outer, port: undefined }, inner);
-  return !left.some((one) => right.some((other) => listsName(one, other) || listsName(other, one)));
+  const onAnyPort = (patterns: readonly HostPattern[]) => patterns.map((pattern) => ({ ...pattern, port: undefined }));
+  return !left.some(listedBy(onAnyPort(right))) && !right.some(listedBy(onAnyPort(left)));
 }
 
 function hostsOf({ operand }: ParsedCondition): readonly HostPattern[] {

@@ -158,6 +158,7 @@ const REFUSALS: [condition: object, at: string, message: RegExp][] = [
   [{ op: "matches", value: "(" }, ".value", /missing closing/],
   [{ op: "matches", value: "(?=a)" }, ".value", /no lookaround/],
   [{ op: "matches", value: "(abcdef){1000}" }, ".value", /too large/],
+  [{ op: "matches", value: `(${"ab".repeat(500)}){1000}` }, ".value", /too large/],
   [{ op: "under", value: "data" }, ".value", /absolute/],
   [{ op: "exists", value: "true" }, ".value", /true or false/],
   [{ path: "thread.subject", value: 42 }, ".value", /could never hold/],

@@ -45,6 +45,12 @@ test("a stricter condition is covered by a looser one, and never the other way r
   }
 });
 
+test("the longest lists can be compared, but a proof that would take too long is a refusal", () => {
+  const hosts = Array.from({ length: 1024 }, (_, index) => `*.h${index}.test`);
+  assert.ok(grants([on("host", hosts)], [on("host", hosts.toReversed())]));
+  assert.ok(!grants(Array(16).fill(on("in", hosts)), Array(16).fill(on("in", hosts))));
+});
+
 test("what only looks stricter is refused", () => {
   assert.ok(!grants([on("under", "/data")], [on("starts_with", "/data/")]));
   assert.ok(!grants([on("starts_with", "/data")], [on("under", "/data")]));
@@ -160,15 +166,13 @@ test("whatever is accepted, no profile gains a call that the writer's access ref
 test("a role that is plainly narrower than the writer's is accepted", () => {
   const condition = any.conditionOn(fc.constantFrom("input.a", "input.b[*].c"));
   const law = fc.property(any.rulesWith(any.entryWith(condition)), condition, any.denial, (held, extra, denied) => {
-    const allow = held.allow
-      .map(entryOf)
-      .flatMap(({ tool, where = [] }) => [
-        { tool, where: [extra, ...where] },
-        ...any.NAMED_TOOLS.filter((id) => id.startsWith(tool.replace("*", ""))).map((id) => ({
-          tool: id,
-          where: [...where, extra],
-        })),
-      ]);
+    const allow = held.allow.map(entryOf).flatMap(({ tool, where = [] }) => [
+      { tool, where: [extra, ...where] },
+      ...any.NAMED_TOOLS.filter((id) => id.startsWith(tool.replace("*", ""))).map((id) => ({
+        tool: id,
+        where: [...where, extra],
+      })),
+    ]);
     const writer = { roles: any.named([held]), context };
     for (const after of [held, { allow, deny: [...held.deny!, denied] }]) {
       assert.deepEqual(checkDelegation({ after }, writer, any.catalog), []);
