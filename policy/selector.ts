@@ -1,4 +1,4 @@
-export type Scope = "builtin" | "workspace";
+type Scope = "builtin" | "workspace";
 
 /** A tool's id, or a wildcard over whole segments. A wildcard lacks the parts that it leaves open. */
 export interface Selector {

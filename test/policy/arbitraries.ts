@@ -93,7 +93,7 @@ export const context: fc.Arbitrary<AgentContext> = fc.record({
 });
 
 /** Drawn once, since drawing costs far more than deciding. */
-export const INPUTS = fc.sample(input, { seed: 1, numRuns: 60 });
+const INPUTS = fc.sample(input, { seed: 1, numRuns: 60 });
 export const CONTEXTS = fc.sample(context, { seed: 1, numRuns: 7 });
 export const CALLS = TOOLS.flatMap((tool) =>
   INPUTS.map((each, index) => [tool, each, CONTEXTS[index % CONTEXTS.length]!] as const),
