@@ -1,0 +1,96 @@
+/** The life of an agent in a worker: it is loaded on demand, serves as its standing allows, and leaves when idle. */
+
+import { fromPromise, setup } from "xstate";
+import { type Agent, attend, stopAll } from "./agent.ts";
+import { DOUBT_MS } from "./calls.ts";
+import type { Standing } from "./ports.ts";
+import type { Thread } from "./thread.ts";
+import { DAEMON } from "./turn.ts";
+
+const IDLE_MS = 10_000;
+
+export const SUSPENSION = { ...DAEMON, reason: "The agent was suspended" };
+
+type AgentEvent = { type: "thread.changed"; thread: Thread } | { type: "standing.changed"; standing: Standing };
+
+async function load({ address, books, runtime }: Agent): Promise<Standing> {
+  const { journal, admission, clock } = runtime.ports;
+  const month = new Date(clock.now()).toISOString().slice(0, 7);
+  const [stored, standing] = await Promise.all([journal.agent(address, month), admission.standing(address)]);
+  for (const [span, tally] of stored.tallies) books.ledger.set(span, tally);
+  for (const [print, atMs] of stored.doubts) if (clock.now() - atMs < DOUBT_MS) books.doubts.set(print, atMs);
+  return standing;
+}
+
+const STANDINGS = ["active", "suspended", "held"] as const;
+
+export const agentMachine = setup({
+  types: {} as { context: Agent; input: Agent; events: AgentEvent },
+  actors: { load: fromPromise<Standing, Agent>(({ input }) => load(input)) },
+  actions: {
+    allowTurns: ({ context }, running: boolean) => {
+      context.running = running;
+    },
+    attend: ({ context, self }, thread: Thread) => attend(context, self, thread),
+    cancelTurns: ({ context, self }, thread: Thread) => {
+      void context.threads.use(thread.record.id, async () => {
+        await stopAll(thread, SUSPENSION);
+        attend(context, self, thread);
+      });
+    },
+    reviewThreads: ({ context, self }) => {
+      for (const threadId of context.threads.ids()) {
+        void context.threads.use(threadId, (thread) => thread && self.send({ type: "thread.changed", thread }));
+      }
+    },
+  },
+  guards: { unused: ({ context }) => context.users === 0 && context.threads.ids().length === 0 },
+}).createMachine({
+  id: "agent",
+  context: ({ input }) => input,
+  initial: "loading",
+  states: {
+    loading: {
+      invoke: {
+        src: "load",
+        input: ({ context }) => context,
+        onDone: STANDINGS.map((standing) => ({
+          guard: ({ event }: { event: { output: Standing } }) => event.output === standing,
+          target: `serving.standing.${standing}`,
+        })),
+      },
+    },
+    serving: {
+      type: "parallel",
+      states: {
+        standing: {
+          initial: "held",
+          on: {
+            "thread.changed": { actions: { type: "attend", params: ({ event }) => event.thread } },
+            "standing.changed": STANDINGS.map((standing) => ({
+              guard: ({ event }: { event: { standing: Standing } }) => event.standing === standing,
+              target: `.${standing}`,
+              actions: "reviewThreads" as const,
+            })),
+          },
+          states: {
+            active: { entry: { type: "allowTurns", params: true }, exit: { type: "allowTurns", params: false } },
+            suspended: {
+              on: { "thread.changed": { actions: { type: "cancelTurns", params: ({ event }) => event.thread } } },
+            },
+            held: {},
+          },
+        },
+        lease: {
+          after: {
+            [IDLE_MS]: [
+              { guard: "unused", target: "#agent.gone" },
+              { target: "lease", reenter: true },
+            ],
+          },
+        },
+      },
+    },
+    gone: { type: "final" },
+  },
+});

@@ -1,0 +1,55 @@
+/** How a turn ends. */
+
+import { abandonCall } from "./calls.ts";
+import { type Draft, failure } from "./events.ts";
+import { compileSchema, MAX_JSON_DEPTH, nestsTooDeeply, problemText } from "./json-schema.ts";
+import { type AdmittedTurn, endingFor, record, type Turn } from "./turn.ts";
+import { unansweredCalls } from "./turn-state.ts";
+
+/** How often a model may try again after a reply that does not fit the output schema. */
+const MAX_REJECTIONS = 2;
+
+/** Ends the turn with its answer, or sends back one that does not fit the output schema. */
+export function conclude(turn: AdmittedTurn): void {
+  record(turn, [conclusion(turn)]);
+}
+
+function conclusion({ state, snapshot }: AdmittedTurn): Draft {
+  const direct = state.request.call && [...state.calls.values()][0]?.returned;
+  if (direct) {
+    const { status, output, images } = direct;
+    return { type: "turn.completed", data: { output: status, result: { status, output, images } } };
+  }
+  const output = state.reply?.text ?? "";
+  const schema = state.request.outputSchema ?? snapshot.config.outputSchema;
+  if (schema === undefined) return { type: "turn.completed", data: { output } };
+  const parsed = parseResult(output, schema);
+  if ("result" in parsed) return { type: "turn.completed", data: { output, result: parsed.result } };
+  if (state.rejections.length < MAX_REJECTIONS) return { type: "output.rejected", data: parsed };
+  return failure("output_invalid", `The model's reply does not fit the output schema: ${parsed.problem}.`);
+}
+
+function parseResult(output: string, schema: object): { result: unknown } | { problem: string } {
+  let result: unknown;
+  try {
+    result = JSON.parse(output.trim().replace(/^```(?:json)?\n([^]*)```$/, "$1"));
+  } catch {
+    return { problem: "it is not JSON" };
+  }
+  if (nestsTooDeeply(result)) return { problem: `it nests more than ${MAX_JSON_DEPTH} levels deep` };
+  const problem = compileSchema(schema)(result);
+  return problem ? { problem: problemText(problem, "it") } : { result };
+}
+
+export function giveUp(turn: AdmittedTurn): void {
+  const { maxSteps } = turn.snapshot.config;
+  record(turn, [failure("max_steps", `The model was asked ${maxSteps} times, which is the profile's maxSteps.`)]);
+}
+
+/** Ends a turn that was told to stop, leaving no call without a result. */
+export async function windDown(turn: Turn): Promise<void> {
+  for (const call of unansweredCalls(turn.state)) await abandonCall(turn, call);
+  const { stopping } = turn.state;
+  if (stopping === undefined) throw new Error(`Turn ${turn.state.id} was not told to stop`);
+  record(turn, [endingFor(stopping)]);
+}

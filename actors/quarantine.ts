@@ -1,0 +1,60 @@
+/** Finds the turn that keeps killing a worker, by resuming the suspects in ever smaller groups. */
+
+import type { ThreadAddress } from "./ports.ts";
+
+/** A thread that was running at this many deaths in a row is a suspect. */
+const DEATHS_TO_SUSPECT = 2;
+/** A suspect that was the only one running at this many deaths is guilty. */
+const DEATHS_TO_CONVICT = 2;
+
+export interface Ruling {
+  /** Threads to resume at once. */
+  cleared: ThreadAddress[];
+  /** Threads whose turn must fail without being resumed. */
+  guilty: ThreadAddress[];
+  /** Threads that run only when `nextTrial` names them. */
+  suspects: ThreadAddress[];
+}
+
+export function createQuarantine() {
+  let records = new Map<string, { deaths: number; deathsAlone: number }>();
+  let groups: ThreadAddress[][] = [];
+  let onTrial: ThreadAddress[] = [];
+
+  return {
+    /** Takes the threads that had unfinished work when the worker died. */
+    rule(unfinished: ThreadAddress[]): Ruling {
+      const earlier = records;
+      records = new Map(
+        unfinished.map(({ threadId }) => [threadId, earlier.get(threadId) ?? { deaths: 0, deathsAlone: 0 }]),
+      );
+      const remaining = (group: ThreadAddress[]) => group.filter(({ threadId }) => records.has(threadId));
+      const tried = remaining(onTrial);
+      const untried = groups.map(remaining);
+      const known = new Set([...tried, ...untried.flat()].map(({ threadId }) => threadId));
+
+      const cleared: ThreadAddress[] = [];
+      const newcomers: ThreadAddress[] = [];
+      for (const address of unfinished) {
+        const record = records.get(address.threadId);
+        if (record && !known.has(address.threadId))
+          (++record.deaths < DEATHS_TO_SUSPECT ? cleared : newcomers).push(address);
+      }
+      const alone = tried.length === 1 ? records.get(tried[0]?.threadId ?? "") : undefined;
+      const guilty = alone && ++alone.deathsAlone >= DEATHS_TO_CONVICT ? tried.splice(0) : [];
+      for (const { threadId } of guilty) records.delete(threadId);
+
+      const half = Math.ceil(tried.length / 2);
+      groups = [...untried, newcomers, tried.slice(0, half), tried.slice(half)].filter((group) => group.length > 0);
+      onTrial = [];
+      return { cleared, guilty, suspects: groups.flat() };
+    },
+
+    /** Clears the group that was on trial, since the worker has survived it, and gives the next. */
+    nextTrial(): ThreadAddress[] | undefined {
+      for (const { threadId } of onTrial) records.delete(threadId);
+      onTrial = groups.shift() ?? [];
+      return onTrial.length > 0 ? onTrial : undefined;
+    },
+  };
+}

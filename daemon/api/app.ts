@@ -1,0 +1,152 @@
+/** Builds the Fastify application from route declarations. Listening is a separate matter. */
+
+import type { Socket } from "node:net";
+import swagger from "@fastify/swagger";
+import Fastify, { type FastifyError, type FastifyInstance, type FastifyReply, type FastifyRequest } from "fastify";
+import type { Logger } from "pino";
+import Type from "typebox";
+import { ChannelClosed } from "../../actors/channel.ts";
+import { MAX_JSON_DEPTH, nestsTooDeeply } from "../../actors/json-schema.ts";
+import type { Caller } from "../caller.ts";
+import type { Control } from "../control/control.ts";
+import { ERRORS, invalid, messageOf, WritError } from "../errors.ts";
+import type { Limits } from "../settings.ts";
+import { validate } from "../validation.ts";
+import { VERSION } from "../version.ts";
+import { authenticate, authorize } from "./auth.ts";
+import { queryOf } from "./paging.ts";
+import type { Route } from "./route.ts";
+
+export interface AppNeeds {
+  control: Control;
+  limits: Limits;
+  log: Logger;
+  isAdminSocket(socket: Socket): boolean;
+}
+
+const ErrorReply = Type.Object({
+  error: Type.Object({
+    code: Type.Enum(Object.keys(ERRORS)),
+    message: Type.String(),
+    details: Type.Optional(Type.Unknown()),
+  }),
+});
+const NO_QUERY = queryOf({});
+const NOBODY: Caller = { workspaceId: "", name: "", operator: false };
+
+/** Whatever its stated type, a body is JSON. One that is empty is an empty object. */
+function parseBody(bytes: unknown): unknown {
+  if (!Buffer.isBuffer(bytes) || bytes.length === 0) return {};
+  let body: unknown;
+  try {
+    body = JSON.parse(UTF8.decode(bytes));
+  } catch (error) {
+    // The parser quotes the text around the fault, which may be a secret.
+    throw invalid("", `The body is not JSON in UTF-8${/ at position \d+/.exec(messageOf(error))?.[0] ?? ""}`);
+  }
+  if (nestsTooDeeply(body)) throw invalid("", `The body nests more than ${MAX_JSON_DEPTH} levels deep`);
+  return body;
+}
+const UTF8 = new TextDecoder("utf-8", { fatal: true });
+
+function register(app: FastifyInstance, route: Route, { control, isAdminSocket }: AppNeeds): void {
+  const { method, path, summary, query = NO_QUERY, body, bodyHandling, reply: replySchema } = route;
+  const status = route.status ?? (replySchema ? 200 : 204);
+  const callers = new WeakMap<FastifyRequest, Caller>();
+  const response = { [status]: replySchema ?? Type.Null(), default: ErrorReply };
+  app.route({
+    method,
+    url: path,
+    schema: {
+      summary,
+      querystring: query,
+      ...(body && { body }),
+      response,
+      ...(route.access === "public" && { security: [] }),
+    },
+    // The caller is known before the body is read, so a stranger cannot make the daemon hold one.
+    async onRequest(request) {
+      if (route.access === "public") return;
+      const caller = await authenticate(control, request.headers, isAdminSocket(request.socket));
+      authorize(caller, route);
+      callers.set(request, caller);
+    },
+    handler(request, reply) {
+      const parsed = bodyHandling === "bytes" || bodyHandling === "stream" ? request.body : parseBody(request.body);
+      if (body && bodyHandling === undefined) validate(body, parsed);
+      if (bodyHandling !== "bytes") validate(query, request.query, "query");
+      const params = request.params as Record<string, string>;
+      const param = (name: string) => params[name === "rest" ? "*" : name] ?? "";
+      const caller = callers.get(request) ?? NOBODY;
+      return route.handle({
+        caller,
+        param,
+        query: request.query as object,
+        body: parsed,
+        request,
+        reply: reply.code(status),
+      });
+    },
+  });
+}
+
+function asWritError(error: unknown, limits: Limits): WritError | undefined {
+  if (error instanceof WritError) return error;
+  if (error instanceof ChannelClosed) return new WritError("unavailable", `${error.message}. Try again.`);
+  const { statusCode = 500, message } = error as FastifyError;
+  if (statusCode === 413)
+    return new WritError("too_large", `The body is larger than ${limits.bodyBytes} bytes (limits.bodyBytes).`);
+  return statusCode < 500 ? new WritError("invalid", message) : undefined;
+}
+
+export async function buildApp(routes: Route[], needs: AppNeeds): Promise<FastifyInstance> {
+  const { limits, log } = needs;
+  function sendError(error: unknown, request: FastifyRequest, reply: FastifyReply): void {
+    const known = asWritError(error, limits);
+    if (!known) log.error({ err: error, route: request.routeOptions.url }, "A request met a fault");
+    const { code, message, details } = known ?? new WritError("internal", ERRORS.internal[1]);
+    if (code === "unauthorized") reply.header("www-authenticate", "Bearer");
+    if (code === "queue_full") reply.header("retry-after", "1");
+    void reply.code(ERRORS[code][0]).type("application/json").send({ error: { code, message, details } });
+  }
+
+  const app = Fastify({
+    bodyLimit: limits.bodyBytes,
+    routerOptions: { maxParamLength: 8192 },
+    exposeHeadRoutes: false,
+    frameworkErrors: sendError,
+    // The schemas describe the API. `register` applies them, lazily and with no coercion, as Fastify's own would not.
+    schemaController: {
+      compilersFactory: {
+        buildValidator: (() => () => () => true) as never,
+        buildSerializer: () => () => (data) => JSON.stringify(data),
+      },
+    },
+  });
+  app.setErrorHandler(sendError);
+  app.setNotFoundHandler((request) => {
+    throw new WritError(
+      "not_found",
+      `There is no route ${request.method} ${request.url.split("?")[0]}. See /openapi.json.`,
+    );
+  });
+  await app.register(swagger, {
+    openapi: {
+      openapi: "3.1.0",
+      info: { title: "Writ", version: VERSION },
+      components: { securitySchemes: { apiKey: { type: "http", scheme: "bearer" } } },
+      security: [{ apiKey: [] }],
+    },
+  });
+  app.removeAllContentTypeParsers();
+  app.get("/openapi.json", { schema: { hide: true } }, async () => app.swagger());
+  for (const streams of [false, true]) {
+    await app.register(async (scope) => {
+      if (streams) scope.addContentTypeParser("*", (_request, _payload, done) => done(null));
+      else scope.addContentTypeParser("*", { parseAs: "buffer" }, (_request, bytes, done) => done(null, bytes));
+      for (const route of routes) if ((route.bodyHandling === "stream") === streams) register(scope, route, needs);
+    });
+  }
+  await app.ready();
+  return app;
+}

@@ -1,0 +1,188 @@
+import type { FastifyReply, FastifyRequest } from "fastify";
+import Type, { type Static } from "typebox";
+import type { Part } from "../../../actors/model-port.ts";
+import { JsonObject, Turn } from "../../../actors/records.ts";
+import type { Control } from "../../control/control.ts";
+import { ThreadFacts } from "../../control/permissions.ts";
+import { invalid, unlessMissing } from "../../errors.ts";
+import { type Follower, isSettled, type OnGone } from "../../services/turns/follow.ts";
+import { type History, hasEnded, type TurnAddress } from "../../services/turns/history.ts";
+import { confinement, type Turns } from "../../services/turns/turns.ts";
+import { keys } from "../../store/keys.ts";
+import type { Store } from "../../store/store.ts";
+import { checkUserSchema } from "../../validation.ts";
+import { decodeCursor, encodeCursor, PageOf, PageQuery, pageOf, queryOf } from "../paging.ts";
+import { type AgentCall, agentRoutes, type Call, type Route } from "../route.ts";
+
+const TextPart = Type.Object({ type: Type.Literal("text"), text: Type.String() }, { additionalProperties: false });
+
+export const TurnBody = Type.Object(
+  {
+    input: Type.Union([Type.String(), Type.Array(TextPart, { minItems: 1, maxItems: 100 })]),
+    threadId: Type.Optional(Type.String({ minLength: 1, pattern: "^\\w+$", "x-rule": "must be a thread's id" })),
+    thread: Type.Optional(ThreadFacts),
+    wait: Type.Optional(Type.Boolean({ description: "Answer only once the turn ends or waits" })),
+    outputSchema: Type.Optional(JsonObject),
+    metadata: Type.Optional(JsonObject),
+  },
+  { additionalProperties: false },
+);
+export type TurnBody = Static<typeof TurnBody>;
+
+export const EventSchema = Type.Object({
+  seq: Type.Integer({ description: "Counts along the thread" }),
+  turnId: Type.String(),
+  type: Type.String(),
+  at: Type.String(),
+  data: JsonObject,
+  hash: Type.String(),
+});
+
+const Snapshot = Type.Object({ jws: Type.String(), config: JsonObject });
+const Receipt = Type.Object({
+  snapshot: Type.Union([Snapshot, Type.Null()]),
+  events: Type.Array(EventSchema),
+  seal: Type.String(),
+});
+
+export const whenGone =
+  (reply: FastifyReply): OnGone =>
+  (giveUp) =>
+    reply.raw.destroyed ? giveUp() : reply.raw.once("close", giveUp);
+
+export function idempotencyKeyOf({ headers }: FastifyRequest): string | undefined {
+  const key = headers["idempotency-key"]?.toString();
+  if (key === "" || (key?.length ?? 0) > 512) throw invalid("Idempotency-Key", "must have 1 to 512 characters");
+  return key;
+}
+
+function partsOf(input: TurnBody["input"]): Part[] {
+  const parts: Part[] = typeof input === "string" ? [{ type: "text", text: input }] : input;
+  if (parts.every((part) => part.type === "text" && part.text.trim() === "")) throw invalid("input", "is empty");
+  return parts;
+}
+
+interface Needs {
+  store: Store;
+  control: Control;
+  turns: Turns;
+  history: History;
+  follower: Follower;
+}
+
+export function turnRoutes({ store, control, turns, history, follower }: Needs): Route[] {
+  const agentRoute = agentRoutes(control);
+  const reading = { method: "GET", access: ["read", "turns"], agentKeys: true } satisfies Partial<Route>;
+  const locate = ({ address, param, caller }: AgentCall & Pick<Call, "param" | "caller">) =>
+    history.locate(address, param("id"), confinement(caller));
+
+  async function settled(address: TurnAddress, reply: FastifyReply): Promise<Turn> {
+    const turn = await follower.follow(address, isSettled, whenGone(reply));
+    reply.code(hasEnded(turn) || turn.status === "waiting" ? 200 : 202);
+    return turn;
+  }
+
+  return [
+    agentRoute({
+      method: "POST",
+      path: "/turns",
+      summary: "Start a turn, on a new thread or on an existing one",
+      access: ["turns"],
+      agentKeys: true,
+      body: TurnBody,
+      reply: Turn,
+      status: 202,
+      async handle({ caller, agent, body, request, reply }) {
+        const { input, threadId, thread = {}, wait, outputSchema, metadata } = body;
+        if (threadId !== undefined && body.thread)
+          throw invalid("thread", "describes a new thread, so leave out threadId");
+        checkUserSchema("outputSchema", outputSchema);
+        const address = await turns.post(caller, agent, {
+          thread: threadId ?? thread,
+          request: { trigger: "api", input: partsOf(input), outputSchema, metadata },
+          idempotencyKey: idempotencyKeyOf(request),
+        });
+        // A message that answers a question finds its turn still waiting on disk, until the answer is there too.
+        if (!wait || threadId !== undefined) await store.flush();
+        return wait ? settled(address, reply) : history.turn(address);
+      },
+    }),
+    agentRoute({
+      ...reading,
+      path: "/turns",
+      summary: "List the agent's turns, newest first",
+      query: queryOf({ ...PageQuery.properties, threadId: Type.Optional(Type.String()) }),
+      reply: PageOf(Turn),
+      async handle({ caller, address, query }) {
+        const keyId = confinement(caller);
+        if (query.threadId !== undefined) {
+          const thread = { ...address, threadId: query.threadId };
+          await history.thread(thread, keyId);
+          return pageOf(store.durable, { prefix: keys.turns(thread), reverse: true }, query, ([, turn]) =>
+            history.view(thread, JSON.parse(turn)),
+          );
+        }
+        return pageOf(store.durable, { prefix: keys.turnThreads(address), reverse: true }, query, async ([turnId]) =>
+          history.locate(address, turnId, keyId).then(history.turn).catch(unlessMissing),
+        );
+      },
+    }),
+    agentRoute({
+      ...reading,
+      path: "/turns/:id",
+      summary: "Read a turn",
+      query: queryOf({ wait: Type.Optional(Type.Boolean({ description: "Answer only once it ends or waits" })) }),
+      reply: Turn,
+      handle: async (call) =>
+        call.query.wait
+          ? follower.follow(await locate(call), isSettled, whenGone(call.reply))
+          : history.turn(await locate(call)),
+    }),
+    agentRoute({
+      method: "POST",
+      path: "/turns/:id/cancel",
+      summary: "Cancel a turn, and answer once it has ended",
+      access: ["turns"],
+      agentKeys: true,
+      query: queryOf({ wait: Type.Optional(Type.Boolean({ default: true })) }),
+      body: Type.Object({ reason: Type.Optional(Type.String({ maxLength: 4096 })) }, { additionalProperties: false }),
+      reply: Turn,
+      async handle(call) {
+        const address = await locate(call);
+        await turns.cancel(call.caller, address, call.body.reason);
+        return call.query.wait ? follower.follow(address, hasEnded, whenGone(call.reply)) : history.turn(address);
+      },
+    }),
+    agentRoute({
+      ...reading,
+      path: "/turns/:id/events",
+      summary: "List a turn's events",
+      query: PageQuery,
+      reply: PageOf(EventSchema),
+      async handle(call) {
+        const { cursor, limit = 100 } = call.query;
+        const rest = (await history.events(await locate(call))).filter(
+          ({ seq }) => seq > Number(decodeCursor(cursor) ?? 0),
+        );
+        return {
+          data: rest.slice(0, limit),
+          nextCursor: rest.length > limit ? encodeCursor(String(rest[limit - 1]?.seq)) : null,
+        };
+      },
+    }),
+    agentRoute({
+      ...reading,
+      path: "/turns/:id/snapshot",
+      summary: "The turn's frozen configuration, and its signature",
+      reply: Snapshot,
+      handle: async (call) => history.snapshot(await locate(call)),
+    }),
+    agentRoute({
+      ...reading,
+      path: "/turns/:id/receipt",
+      summary: "All that `writ verify` needs to check a turn that has ended",
+      reply: Receipt,
+      handle: async (call) => history.receipt(await locate(call)),
+    }),
+  ];
+}

@@ -1,0 +1,115 @@
+/** The control plane's side of admission: it picks the model, freezes the configuration and signs the snapshot. */
+
+import { LRUCache } from "lru-cache";
+import type { AdmissionPort } from "../../actors/ports.ts";
+import type { TurnError } from "../../actors/records.ts";
+import { canonicalJson, sha256 } from "../../policy/canonical-json.ts";
+import type { FrozenModel } from "../../policy/model-entry.ts";
+import { signSnapshot } from "../../policy/snapshot.ts";
+import type { Keyring } from "../keyring.ts";
+import { keys } from "../store/keys.ts";
+import type { Store } from "../store/store.ts";
+import type { Control } from "./control.ts";
+import { type Resolution, resolveConfig } from "./freeze.ts";
+import { type Agent, agents } from "./kinds/agents.ts";
+import { ROOT, workspaces } from "./kinds/workspaces.ts";
+
+const PASS_OVER_MS = 30_000;
+const CACHED_TOOLS = 200_000;
+
+interface Current extends Resolution {
+  generation: number;
+  /** The digest of the stored configuration for each model that has been picked. */
+  digests: Map<FrozenModel | null, string>;
+}
+
+const sharedKey = ({ profileId, identity, budget }: Agent) => `${profileId}/${identity}/${JSON.stringify(budget)}`;
+
+export function createAdmission(store: Store, control: Control, keyring: Keyring) {
+  const cache = new LRUCache<string, Current>({
+    maxSize: CACHED_TOOLS,
+    sizeCalculation: ({ config }) => config.tools.length + 50,
+  });
+  const failing = new LRUCache<string, true>({ max: 10_000, ttl: PASS_OVER_MS });
+
+  async function findAgent(workspaceId: string, agentId: string): Promise<Agent | undefined> {
+    const exists = await control.records(ROOT).find(workspaces, workspaceId);
+    return exists && control.records(workspaceId).find(agents, agentId);
+  }
+
+  /** Agents that share a profile, an identity and a budget share one configuration. */
+  function cached(workspaceId: string, agent: Agent): Current | undefined {
+    const current = cache.get(sharedKey(agent));
+    return current?.generation === control.generation(workspaceId) ? current : undefined;
+  }
+
+  async function resolve(
+    workspaceId: string,
+    agentId: string,
+  ): Promise<{ agent: Agent; current: Current } | undefined> {
+    const known = await findAgent(workspaceId, agentId);
+    const hit = known && cached(workspaceId, known);
+    if (hit) return { agent: known, current: hit };
+    return control.consistently(workspaceId, async (records) => {
+      const agent = await findAgent(workspaceId, agentId);
+      if (agent === undefined) return undefined;
+      const generation = control.generation(workspaceId);
+      const current = cached(workspaceId, agent) ?? {
+        ...(await resolveConfig(agent, records)),
+        generation,
+        digests: new Map(),
+      };
+      cache.set(sharedKey(agent), current);
+      return { agent, current };
+    });
+  }
+
+  /** A model that has just failed, or that cannot be charged, gives way to the next real one, if there is any. */
+  function pickModel(workspaceId: string, { config, candidates }: Current): FrozenModel | null | TurnError {
+    const [first] = candidates;
+    if (first === undefined || first.api === "script") return first ?? null;
+    const usable = candidates.filter(
+      ({ api, price }) => api !== "script" && (price || config.budget?.maxUsd === undefined),
+    );
+    const message = `The agent's budget has maxUsd, and model ${first.name} has no price. Give it one.`;
+    return (
+      usable.find(({ name }) => !failing.has(`${workspaceId}/${name}`)) ??
+      usable[0] ?? { code: "model_unpriced", message }
+    );
+  }
+
+  function digestOf(workspaceId: string, current: Current, model: FrozenModel | null): string {
+    let digest = current.digests.get(model);
+    if (digest === undefined) {
+      const text = canonicalJson({ ...current.config, model });
+      digest = sha256(text, "hex");
+      store.stage([[keys.configs(workspaceId) + digest, text]]);
+      current.digests.set(model, digest);
+    }
+    return digest;
+  }
+
+  const port: AdmissionPort = {
+    standing: async ({ workspaceId, agentId }) => (await findAgent(workspaceId, agentId))?.status ?? "suspended",
+
+    async admit(request) {
+      const { workspaceId, agentId } = request;
+      const resolved = await resolve(workspaceId, agentId);
+      if (resolved === undefined) return { error: { code: "agent_not_found", message: "The agent has been deleted." } };
+      const model = pickModel(workspaceId, resolved.current);
+      if (model && "code" in model) return { error: model };
+      const configSha256 = digestOf(workspaceId, resolved.current, model);
+      const claims = { ...request, agentName: resolved.agent.name, configSha256, iat: Math.floor(Date.now() / 1000) };
+      return { jws: signSnapshot(claims, keyring.keySet().signingKey) };
+    },
+
+    passOver: (workspaceId, model) => void failing.set(`${workspaceId}/${model}`, true),
+  };
+
+  return {
+    ...port,
+    /** The configuration that a turn admitted now would get. */
+    preview: async (workspaceId: string, agentId: string) => (await resolve(workspaceId, agentId))?.current.config,
+  };
+}
+export type Admission = ReturnType<typeof createAdmission>;

@@ -1,0 +1,74 @@
+/** Works out an agent's configuration from the records as they stand. */
+
+import { compileAccess } from "../../policy/access.ts";
+import type { FrozenConfig, FrozenRole } from "../../policy/frozen-config.ts";
+import type { FrozenModel } from "../../policy/model-entry.ts";
+import { catalogOf } from "./catalog.ts";
+import type { Agent } from "./kinds/agents.ts";
+import { identities } from "./kinds/identities.ts";
+import { type Model, models, selectModels } from "./kinds/models.ts";
+import { type Profile, profiles } from "./kinds/profiles.ts";
+import { roles } from "./kinds/roles.ts";
+import { toolsets } from "./kinds/toolsets.ts";
+import type { Records } from "./records.ts";
+
+export async function rolesOf({ roleIds }: Profile, records: Records): Promise<FrozenRole[]> {
+  const held = await Promise.all(roleIds.map((id) => records.get(roles, id)));
+  return held.map(({ id, name, version, allow, deny }) => ({ id, name, version, allow, deny }));
+}
+
+export function frozenModel(model: Model): FrozenModel {
+  const {
+    id: _id,
+    version: _version,
+    createdAt: _created,
+    updatedAt: _updated,
+    managedBy: _by,
+    trusted,
+    ...entry
+  } = model;
+  return { ...entry, trusted: trusted?.includes(model.baseUrl) === true };
+}
+
+export interface Resolution {
+  /** It has the first of the candidates as its model. */
+  config: FrozenConfig;
+  /** The models that the profile selects, best first. */
+  candidates: FrozenModel[];
+}
+
+export async function resolveConfig(
+  agent: Pick<Agent, "profileId" | "identity" | "budget">,
+  records: Records,
+): Promise<Resolution> {
+  const profile = await records.get(profiles, agent.profileId);
+  const identity = await records.get(identities, agent.identity);
+  const held = await rolesOf(profile, records);
+  const access = compileAccess(held);
+  const reached = [...(await catalogOf(records)).values()]
+    .map((tool) => ({ tool, ...access.reach(tool.id) }))
+    .filter(({ access }) => access === "allowed" || access === "conditional");
+  const ids = reached.map(({ tool }) => tool.id);
+  const candidates = selectModels(profile.models, await records.all(models)).map(frozenModel);
+  const config: FrozenConfig = {
+    profile: { id: profile.id, name: profile.name, version: profile.version },
+    model: candidates[0] ?? null,
+    systemPrompt: profile.systemPrompt,
+    hooks: profile.hooks,
+    trustedUrls: profile.trusted ?? [],
+    maxSteps: profile.maxSteps,
+    outputSchema: profile.outputSchema,
+    budget: agent.budget ?? null,
+    identity: { id: identity.id, name: identity.name, attributes: identity.attributes },
+    roles: held,
+    builtinTools: ids.filter((id) => id.startsWith("tool:builtin:")),
+    toolsets: (await records.all(toolsets))
+      .filter(({ name }) => ids.some((id) => id.startsWith(`tool:workspace:${name}.`)))
+      .map(({ id, name, kind, version }) => ({ id, name, kind, version })),
+    conditionalGrants: reached
+      .filter(({ access }) => access === "conditional")
+      .flatMap(({ tool, grants }) => grants.map(({ role, where = [] }) => ({ tool: tool.id, role, where }))),
+    tools: reached.map(({ tool }) => tool),
+  };
+  return { config, candidates };
+}

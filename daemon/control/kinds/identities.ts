@@ -1,0 +1,15 @@
+import Type, { type Static } from "typebox";
+import { JsonObject } from "../../../actors/records.ts";
+import { bodySchema, type Kind } from "../kind.ts";
+
+export const DEFAULT_IDENTITY = "default";
+
+const Body = bodySchema({ attributes: Type.Optional(JsonObject) });
+
+export const identities: Kind<Static<typeof Body>, { attributes: Record<string, unknown> }> = {
+  plural: "identities",
+  singular: "identity",
+  idPrefix: "idn",
+  body: Body,
+  build: ({ attributes = {} }) => ({ attributes }),
+};

@@ -1,0 +1,163 @@
+/** Changes to a workspace's records that land together or not at all, each versioned and logged. */
+
+import { isDeepStrictEqual } from "node:util";
+import { newId } from "../../actors/ids.ts";
+import type { Caller } from "../caller.ts";
+import { WritError } from "../errors.ts";
+import type { Write } from "../store/store.ts";
+import type { AuditEntry } from "./audit.ts";
+import { type AnyKind, type Facilities, type Kind, type Stored, viewOf } from "./kind.ts";
+import { controlKeys, nameKey, type Records, recordsOf, type Source } from "./records.ts";
+
+const MAX_USERS_NAMED = 20;
+
+export interface RecordChange {
+  workspaceId: string;
+  kind: AnyKind;
+  before: Stored<object> | undefined;
+  after: Stored<object> | undefined;
+}
+
+export interface Draft {
+  readonly writes: Map<string, string | null>;
+  readonly changes: RecordChange[];
+}
+
+/** Reads through the draft's writes to the committed records. */
+function overlay(committed: Source, { writes }: Draft): Source {
+  return {
+    async json(key) {
+      const value = writes.get(key);
+      return value === undefined ? committed.json(key) : (JSON.parse(value ?? "null") ?? undefined);
+    },
+    async entries(prefix, limit) {
+      const own = [...writes].filter(([key]) => key.startsWith(prefix));
+      const merged = new Map<string, string | null>(await committed.entries(prefix, limit && limit + own.length));
+      for (const [key, value] of own) merged.set(key.slice(prefix.length), value);
+      return [...merged]
+        .flatMap(([key, value]): [string, string][] => (value === null ? [] : [[key, value]]))
+        .slice(0, limit);
+    },
+  };
+}
+
+export class Transaction {
+  readonly caller: Caller;
+  readonly records: Records;
+  readonly draft: Draft;
+  readonly #world: { committed: Source; facilities: Facilities; kinds: readonly AnyKind[] };
+
+  constructor(
+    caller: Caller,
+    world: { committed: Source; facilities: Facilities; kinds: readonly AnyKind[] },
+    draft: Draft = { writes: new Map(), changes: [] },
+  ) {
+    this.caller = caller;
+    this.draft = draft;
+    this.#world = world;
+    this.records = recordsOf(caller.workspaceId, overlay(world.committed, draft), world.facilities);
+  }
+
+  /** The same transaction, acting in another workspace. */
+  within(workspaceId: string): Transaction {
+    return new Transaction({ ...this.caller, workspaceId }, this.#world, this.draft);
+  }
+
+  /** Adds writes that are not control records to the same batch. */
+  write(writes: readonly Write[]): void {
+    for (const [key, value] of writes) this.draft.writes.set(key, value);
+  }
+
+  attach(id: string, name: string, value: unknown): void {
+    const key = controlKeys.attachments(this.caller.workspaceId, id) + name;
+    this.write([[key, value === undefined ? null : JSON.stringify(value)]]);
+  }
+
+  /** Stores a record's next form, and gives it. One that would change nothing keeps its version. */
+  async put<Body, Fields>(
+    kind: Kind<Body, Fields>,
+    before: Stored<Fields> | undefined,
+    form: Omit<Stored<Fields>, "version" | "createdAt" | "updatedAt">,
+  ): Promise<Stored<Fields>> {
+    const now = new Date().toISOString();
+    const { version = 0, createdAt = now, updatedAt = now } = before ?? {};
+    const next: Stored<Fields> = JSON.parse(JSON.stringify({ ...form, version, createdAt, updatedAt }));
+    if (before && isDeepStrictEqual(before, next)) return before;
+    const after = { ...next, version: version + 1, updatedAt: now };
+    await this.#replace(kind, before, after);
+    return after;
+  }
+
+  async remove<Body, Fields>(kind: Kind<Body, Fields>, record: Stored<Fields>): Promise<void> {
+    await kind.deleting?.(record, this);
+    await this.#replace(kind, record, undefined);
+    const attachments = controlKeys.attachments(this.caller.workspaceId, record.id);
+    this.write((await this.#world.committed.entries(attachments)).map(([name]) => [attachments + name, null]));
+  }
+
+  async #replace<Body, Fields>(kind: Kind<Body, Fields>, before?: Stored<Fields>, after?: Stored<Fields>) {
+    if (before) {
+      const handle = kind.handle?.(before);
+      if (handle !== undefined && handle !== (after && kind.handle?.(after))) await this.#free(kind, before, handle);
+      if (!after) await this.#free(kind, before, before.id);
+      this.write((await this.#entriesOf(kind, before)).map(([key]) => [key, null]));
+    }
+    if (after) this.write(await this.#entriesOf(kind, after));
+    const change = { workspaceId: this.caller.workspaceId, kind: kind as unknown as AnyKind, before, after };
+    this.draft.changes.push(change);
+    this.#log(change);
+  }
+
+  async #entriesOf<Body, Fields>(kind: Kind<Body, Fields>, record: Stored<Fields>): Promise<Write[]> {
+    const { workspaceId } = this.caller;
+    const { id, name } = record;
+    const scope = await kind.nameScope?.(record as Partial<Body>, this.records);
+    const used = kind.uses?.(record).filter((used) => used !== undefined) ?? [];
+    return [
+      [controlKeys.records(workspaceId, kind.plural) + id, JSON.stringify(record)],
+      [controlKeys.names(workspaceId, kind.plural) + nameKey(name, scope), JSON.stringify(id)],
+      ...used.map((used): Write => [`${controlKeys.users(workspaceId, used)}${kind.plural}/${id}`, ""]),
+      ...(kind.indexes?.(record, workspaceId) ?? []),
+    ];
+  }
+
+  /** Has each user of a record let go of it, or refuses and names those that will not. */
+  async #free<Body, Fields>(kind: Kind<Body, Fields>, record: Stored<Fields>, used: string): Promise<void> {
+    const holders: { kind: string; id: string; name: string }[] = [];
+    for (const { plural, id } of await this.records.usersOf(used)) {
+      const userKind = this.#world.kinds.find((candidate) => candidate.plural === plural);
+      const user = userKind && (await this.records.find(userKind, id));
+      if (!user) continue;
+      const released = userKind.release?.(user, used);
+      if (released) await this.put(userKind, user, { ...user, ...released });
+      else if (holders.push({ kind: userKind.singular, id, name: user.name }) === MAX_USERS_NAMED) break;
+    }
+    if (holders.length === 0) return;
+    const names = holders.map(({ kind, name }) => `${kind} ${name}`).join(", ");
+    throw new WritError(
+      "in_use",
+      `The ${kind.singular} ${record.name} is used by ${names}. Change or delete those first.`,
+      holders,
+    );
+  }
+
+  #log({ workspaceId, kind, before, after }: RecordChange): void {
+    const record = after ?? before;
+    if (record === undefined) return;
+    const entry: AuditEntry = {
+      id: newId("change"),
+      at: after?.updatedAt ?? new Date().toISOString(),
+      by: this.caller.name,
+      keyId: this.caller.key?.id,
+      ...this.caller.turn,
+      action: after ? (before ? "update" : "create") : "delete",
+      kind: kind.plural,
+      recordId: record.id,
+      name: record.name,
+      version: record.version,
+      before: before && { ...viewOf(before) },
+      after: after && { ...viewOf(after) },
+    };
+    this.write([[controlKeys.audit(workspaceId) + entry.id, JSON.stringify(entry)]]);
+  }
+}

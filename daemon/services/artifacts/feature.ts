@@ -1,0 +1,6 @@
+import type { Feature } from "../../feature.ts";
+import type { Services } from "../services.ts";
+
+export function artifactsFeature(_services: Services): Feature {
+  return {};
+}

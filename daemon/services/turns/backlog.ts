@@ -1,0 +1,48 @@
+/** Counts queued turns, so that a post past a limit is refused before it costs anything. */
+
+import { WritError } from "../../errors.ts";
+import type { Limits } from "../../settings.ts";
+import { addressIn, keys } from "../../store/keys.ts";
+import { pages, type Store } from "../../store/store.ts";
+
+export async function openBacklog(store: Store, limits: Limits) {
+  const byAgent = new Map<string, number>();
+  let total = 0;
+
+  function count(agentId: string, change: 1 | -1): void {
+    const queued = (byAgent.get(agentId) ?? 0) + change;
+    total += change;
+    if (queued === 0) byAgent.delete(agentId);
+    else byAgent.set(agentId, queued);
+  }
+
+  for await (const page of pages(store, { prefix: keys.queue, keysOnly: true })) {
+    for (const [key] of page) count(addressIn(key).agentId, 1);
+  }
+  store.observe(keys.queue, (key, value) => count(addressIn(key).agentId, value === null ? -1 : 1));
+
+  return {
+    size: () => total,
+
+    /** A post that is on its way to a worker holds a place too. */
+    async holdingPlace<Result>(agentId: string, post: () => Promise<Result>): Promise<Result> {
+      const agentIsFull = (byAgent.get(agentId) ?? 0) >= limits.queuedTurnsPerAgent;
+      if (agentIsFull || total >= limits.queuedTurns) {
+        const [whose, limit] = agentIsFull
+          ? (["agent", "queuedTurnsPerAgent"] as const)
+          : (["daemon", "queuedTurns"] as const);
+        throw new WritError(
+          "queue_full",
+          `The ${whose} already has ${limits[limit]} turns queued (limits.${limit}). Try later.`,
+        );
+      }
+      count(agentId, 1);
+      try {
+        return await post();
+      } finally {
+        count(agentId, -1);
+      }
+    },
+  };
+}
+export type Backlog = Awaited<ReturnType<typeof openBacklog>>;

@@ -1,0 +1,8 @@
+import { turnRoutes } from "../../api/routes/turns.ts";
+import type { Feature } from "../../feature.ts";
+import type { Services } from "../services.ts";
+import { createWebhooks } from "../webhooks/delivery.ts";
+
+export function turnsFeature(services: Services): Feature {
+  return { routes: turnRoutes(services), due: { notice: createWebhooks(services) } };
+}

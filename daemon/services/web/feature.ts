@@ -1,0 +1,7 @@
+import type { Feature } from "../../feature.ts";
+import type { Services } from "../services.ts";
+import { webFetchTool } from "./fetch.ts";
+
+export function webFeature(services: Services): Feature {
+  return { tools: [webFetchTool(services)] };
+}

@@ -1,0 +1,84 @@
+import { Level } from "level";
+import { messageOf } from "../errors.ts";
+import { StartError } from "../start-error.ts";
+import type { Disk } from "./group-commit.ts";
+import type { Entry, Range } from "./store.ts";
+
+const FORMAT_KEY = "format";
+const FORMAT = "writ 1";
+
+/** Sorts after every key that has the prefix, since no UTF-8 text holds a greater character. */
+const PAST_END = "\u{10ffff}\u{10ffff}";
+
+/** On Node, `level` is classic-level, whose types it does not pass on. */
+type ClassicLevel = Level & { compactRange(start: string, end: string): Promise<void> };
+
+export async function openLevelDisk(folder: string): Promise<Disk> {
+  const level = new Level(folder, { writeBufferSize: 16 * 2 ** 20, maxFileSize: 16 * 2 ** 20 }) as ClassicLevel;
+  try {
+    await level.open();
+  } catch (error) {
+    const cause = error instanceof Error ? error.cause : error;
+    throw new StartError(
+      Reflect.get(Object(cause), "code") === "LEVEL_LOCKED"
+        ? `Another daemon is using the store in ${folder}. Stop it, or choose another folder with --data.`
+        : `The store in ${folder} cannot be opened: ${messageOf(cause)}`,
+    );
+  }
+  await checkFormat(level, folder);
+  return {
+    get: async (key) => level.getSync(key),
+    range: (range) => readRange(level, range),
+    write(writes) {
+      const batch = level.batch();
+      for (const [key, value] of writes) {
+        if (value === null) batch.del(key);
+        else batch.put(key, value);
+      }
+      return batch.write({ sync: true });
+    },
+    scrub: (prefix) => level.compactRange(prefix, prefix + PAST_END),
+    close: () => level.close(),
+  };
+}
+
+async function checkFormat(level: Level, folder: string): Promise<void> {
+  const format = level.getSync(FORMAT_KEY);
+  if (format === FORMAT) return;
+  if ((await level.keys({ limit: 1 }).all()).length === 0) return level.put(FORMAT_KEY, FORMAT, { sync: true });
+  await level.close();
+  throw new StartError(
+    format?.startsWith("writ ")
+      ? `The store in ${folder} has the format "${format}", and this version reads "${FORMAT}". Upgrade Writ.`
+      : `The database in ${folder} is not Writ's. Choose another folder with --data.`,
+  );
+}
+
+async function readRange(level: Level, range: Range): Promise<Entry[]> {
+  const { prefix, after, before, limit = Infinity, maxBytes = Infinity, reverse, keysOnly } = range;
+  const start = after === undefined ? { gte: prefix } : { gt: prefix + after };
+  const iterator = level.iterator({
+    ...start,
+    lt: prefix + (before ?? PAST_END),
+    limit,
+    reverse,
+    values: !keysOnly,
+    highWaterMarkBytes: 2 ** 20,
+  });
+  const entries: Entry[] = [];
+  let bytes = 0;
+  try {
+    while (entries.length < limit) {
+      const chunk = await iterator.nextv(1000);
+      if (chunk.length === 0) break;
+      for (const [key, value = ""] of chunk) {
+        entries.push([key.slice(prefix.length), value]);
+        bytes += value.length;
+        if (bytes > maxBytes) return entries;
+      }
+    }
+    return entries;
+  } finally {
+    await iterator.close();
+  }
+}

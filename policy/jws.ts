@@ -1,0 +1,58 @@
+import { type KeyObject, sign, verify } from "node:crypto";
+
+/** The `typ` header keeps a signature made for one purpose from passing for another. */
+export type JwsType = "writ-snapshot" | "writ-seal";
+
+export interface SigningKey {
+  id: string;
+  privateKey: KeyObject;
+}
+
+export type PublicKeys = ReadonlyMap<string, KeyObject>;
+
+/** Says whether the Ed25519 key with this id made the signature. */
+export type SignatureCheck = (keyId: string, message: Uint8Array, signature: Uint8Array) => boolean;
+
+export function checkWith(keys: PublicKeys): SignatureCheck {
+  return (keyId, message, signature) => {
+    const key = keys.get(keyId);
+    return key !== undefined && verify(null, message, key, signature);
+  };
+}
+
+const encode = (value: object) => Buffer.from(JSON.stringify(value)).toString("base64url");
+
+function decode(part: string): Record<string, unknown> | undefined {
+  try {
+    return JSON.parse(Buffer.from(part, "base64url").toString()) ?? undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+export function signJws(type: JwsType, claims: object, key: SigningKey): string {
+  const signed = `${encode({ alg: "EdDSA", typ: type, kid: key.id })}.${encode(claims)}`;
+  return `${signed}.${sign(null, Buffer.from(signed), key.privateKey).toString("base64url")}`;
+}
+
+/** Reads a compact JWS's claims without checking its signature. */
+export function unverifiedClaims(jws: string): Record<string, unknown> | undefined {
+  return decode(jws.split(".")[1] ?? "");
+}
+
+export function verifyJws<Claims>(
+  type: JwsType,
+  jws: string,
+  check: SignatureCheck,
+): { claims: Claims } | { problem: string } {
+  const [encodedHeader = "", encodedClaims = "", signature, ...rest] = jws.split(".");
+  const header = decode(encodedHeader);
+  if (signature === undefined || rest.length > 0 || header?.alg !== "EdDSA" || header.typ !== type) {
+    return { problem: `it is not an EdDSA signature of type ${type}` };
+  }
+  const keyId = String(header.kid);
+  if (!check(keyId, Buffer.from(`${encodedHeader}.${encodedClaims}`), Buffer.from(signature, "base64url"))) {
+    return { problem: `its signature does not hold under a known key (it names ${JSON.stringify(keyId)})` };
+  }
+  return { claims: decode(encodedClaims) as Claims };
+}
