@@ -92,7 +92,7 @@ export default function hostAgents({ port, setup }: WorkerTask<WorkerSetup>): Pr
     setKeys: (next) => {
       keys = next;
     },
-    setWatched: (threadId, on) => void (on ? watched.add(threadId) : watched.delete(threadId)),
+    setWatched: (threadId, on) => void watched[on ? "add" : "delete"](threadId),
     forgetCredentials: credentials.forget,
   } satisfies WorkerCommands);
   return new Promise(() => {});
