@@ -1,5 +1,5 @@
-import { pathToFileURL } from "node:url";
 import { type Condition, compileAccess, type Role, type RoleEntry } from "../../policy/index.ts";
+import { report } from "./harness.ts";
 
 // 8 roles of 32 allows and 32 denies over 600 tools, a third of the allows with 1 to 3 conditions, and 10,000 mixed
 // requests. It uses only what other engines can say too: whole ids, integers, and each field always present.
@@ -63,13 +63,8 @@ export function measure(decide: (request: Request) => boolean, passes = 101) {
   return { nanoseconds: timings.sort((left, right) => left - right)[passes >> 1]!, allowed };
 }
 
-if (import.meta.url === pathToFileURL(process.argv[1] ?? "").href) {
+export default function () {
   const access = compileAccess(roles);
-  const results = {
-    allows: measure(({ tool, input }) => access.allows(tool, input)),
-    explain: measure(({ tool, input }) => access.explain(tool, input).allowed),
-  };
-  for (const [name, { nanoseconds, allowed }] of Object.entries(results)) {
-    console.log(`Writ ${name}: ${nanoseconds.toFixed(0)} ns a decision (${allowed} of ${requests.length} allowed)`);
-  }
+  report("allows", measure(({ tool, input }) => access.allows(tool, input)).nanoseconds, "ns");
+  report("explain", measure(({ tool, input }) => access.explain(tool, input).allowed).nanoseconds, "ns");
 }

@@ -1,0 +1,100 @@
+/** Workload W: a turn with three model calls and two tool calls, against a mock model with no latency. */
+
+import assert from "node:assert/strict";
+import { execFileSync, fork } from "node:child_process";
+import { once } from "node:events";
+import { Pool } from "undici";
+import type { DaemonProcess } from "../../support/daemon-process.ts";
+import { load, median } from "../harness.ts";
+
+export const PROMPT = "Note the order, and then check it.";
+
+export const PLUGINS = {
+  "orders.ts": `export default { tools: { note: {
+    description: "Note an order", effect: "write",
+    input: { type: "object", properties: { order: { type: "string" } }, required: ["order"] },
+    run: ({ order }) => ({ noted: order }),
+  } } };`,
+};
+
+const TOOLS = {
+  builtin: ["tool:builtin:memory.set", "tool:builtin:memory.get"],
+  plugin: ["tool:workspace:orders.note"],
+  slow: [],
+};
+
+/** Gives the work the mock's base URL. */
+export async function withModel<Result>(work: (baseUrl: string) => Promise<Result>): Promise<Result> {
+  const child = fork(new URL("./model-server.ts", import.meta.url));
+  try {
+    const [port] = await once(child, "message");
+    return await work(`http://127.0.0.1:${port}/v1`);
+  } finally {
+    child.kill();
+  }
+}
+
+/** The same lean client drives every system, so that its own cost is equal and small. */
+export function jsonPoster(origin: string, headers: Record<string, string> = {}) {
+  const pool = new Pool(origin);
+  const allHeaders = { "content-type": "application/json", ...headers };
+  return (path: string, body: unknown) =>
+    new Promise<{ status: number; body: any }>((resolve, reject) => {
+      const chunks: Buffer[] = [];
+      let status = 0;
+      pool.dispatch(
+        { method: "POST", path, headers: allHeaders, body: JSON.stringify(body) },
+        {
+          onRequestStart() {},
+          onResponseStart: (_controller, code) => void (status += code),
+          onResponseData: (_controller, chunk) => void chunks.push(chunk),
+          onResponseEnd: () => resolve({ status, body: JSON.parse(Buffer.concat(chunks).toString()) }),
+          onResponseError: (_controller, error) => reject(error),
+        },
+      );
+    });
+}
+
+/** Runs one turn, on a new thread unless one is given, checks it, and gives its thread's id. */
+export type RunTurn = (threadId?: string) => Promise<string>;
+
+/** Sets up an agent for the workload, and calls it over TCP with a key. */
+export async function writAgent(daemon: DaemonProcess, baseUrl: string, kind: keyof typeof TOOLS, name: string = kind) {
+  await daemon.admin.post("/v1/models", { name, api: "openai-chat", baseUrl, model: kind });
+  const agent = await daemon.admin.agent({ name, models: [name], allow: TOOLS[kind] });
+  const { key } = await daemon.admin.post("/v1/api-keys", { name });
+  const poster = jsonPoster(daemon.url, { authorization: `Bearer ${key}` });
+  const post = (fields: object = {}) => poster(`${agent.path}/turns`, { input: PROMPT, ...fields });
+  const runTurn: RunTurn = async (threadId) => {
+    const { body } = await post({ threadId, wait: true });
+    if (body.status !== "completed") assert.fail(JSON.stringify(body));
+    return body.threadId;
+  };
+  if (kind !== "slow") {
+    const statuses = (await agent.results(await agent.run(PROMPT))).map(({ status }) => status);
+    assert.deepEqual(statuses, ["ok", "ok"]);
+  }
+  return { agent, post, runTurn };
+}
+
+export const AT_ONCE = 64;
+
+/** Turns a second with 64 at once, as the median of three runs after a warm-up, and then the median latency alone. */
+export async function measureW(runTurn: RunTurn) {
+  const run = (options: Parameters<typeof load>[0]) => load(options, () => runTurn());
+  await run({ seconds: 5, atOnce: AT_ONCE });
+  const rates: number[] = [];
+  while (rates.length < 3) rates.push((await run({ seconds: 4, atOnce: AT_ONCE })).perSecond);
+  return { perSecond: median(rates), aloneMs: median((await run({ seconds: 3 })).latenciesMs) };
+}
+
+/** Workload L: 200 turns on one thread. Gives the median latency of the last ten. */
+export async function measureL(runTurn: RunTurn): Promise<number> {
+  let threadId: string | undefined;
+  const { latenciesMs } = await load({ count: 200 }, async () => (threadId = await runTurn(threadId)));
+  return median(latenciesMs.slice(-10));
+}
+
+export function folderMb(folder: string): number {
+  return Number.parseInt(execFileSync("du", ["-sk", folder], { encoding: "utf8" }), 10) / 1024;
+}
