@@ -4,6 +4,8 @@ import { parseCondition } from "./conditions.ts";
 import { impliesAny } from "./implication.ts";
 import type { Condition } from "./schemas.ts";
 
+type Reachable = Pick<Access, "reach">;
+
 interface Holding {
   access: "allowed" | "conditional";
   /** When it is conditional: a call goes through if it passes every condition of any one of these lists. */
@@ -18,7 +20,7 @@ export interface AccessDiff {
 }
 
 /** Compares what can be called, so moving a rule to another role or rewording it is no change. */
-export function diffAccess(before: Access, after: Access, toolIds: Iterable<string>): AccessDiff {
+export function diffAccess(before: Reachable, after: Reachable, toolIds: Iterable<string>): AccessDiff {
   const diff: AccessDiff = { gained: [], lost: [], changed: [] };
   for (const tool of new Set(toolIds)) {
     const old = holdingOf(before, tool);
@@ -35,7 +37,7 @@ export function diffAccess(before: Access, after: Access, toolIds: Iterable<stri
   return diff;
 }
 
-function holdingOf({ reach }: Access, tool: string): Holding | undefined {
+function holdingOf({ reach }: Reachable, tool: string): Holding | undefined {
   const { access, grants } = reach(tool);
   if (access === "conditional") return { access, where: grants.map(({ where = [] }) => where) };
   return access === "allowed" ? { access } : undefined;

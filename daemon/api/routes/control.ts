@@ -10,8 +10,10 @@ import { type AnyKind, Meta, type Stored, viewOf } from "../../control/kind.ts";
 import { apiKeys } from "../../control/kinds/api-keys.ts";
 import { KINDS } from "../../control/kinds/index.ts";
 import { ROOT, workspaces } from "../../control/kinds/workspaces.ts";
+import { withAccessChanges } from "../../control/policies.ts";
 import { controlKeys, type Records } from "../../control/records.ts";
 import { asFields, save } from "../../control/save.ts";
+import type { Transaction } from "../../control/transaction.ts";
 import { invalid, WritError } from "../../errors.ts";
 import type { Store } from "../../store/store.ts";
 import { validate } from "../../validation.ts";
@@ -117,14 +119,21 @@ function kindRoutes(kind: AnyKind, control: Control, store: Store): Route[] {
     route({
       method: "DELETE",
       path: one,
-      summary: `Delete one ${kind.singular}`,
+      summary: `Delete one ${kind.singular}; with dryRun, answer 200 with the access that agents would gain and lose`,
       access: write,
-      handle: (call) =>
-        control.transact(acting(call.caller), async (transaction) => {
+      query: queryOf({ dryRun: Type.Optional(Type.Boolean()) }),
+      async handle(call) {
+        async function remove(transaction: Transaction) {
           const record = await transaction.records.get(kind, idIn(call));
           checkVersion(call.request, record);
           await transaction.remove(kind, record);
-        }),
+        }
+        if (!call.query.dryRun) return control.transact(acting(call.caller), remove);
+        call.reply.code(200);
+        return control.rehearse(acting(call.caller), (transaction) =>
+          withAccessChanges(transaction.records, () => remove(transaction)),
+        );
+      },
     }),
   ];
 }
