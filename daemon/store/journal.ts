@@ -4,6 +4,7 @@ import type { Event } from "../../actors/events.ts";
 import type { Change, JournalPort, ThreadAddress } from "../../actors/ports.ts";
 import type { StoredThread, StoredTurn, Wait } from "../../actors/records.ts";
 import { waitOf } from "../../actors/turn-state.ts";
+import { callWrite } from "./call-index.ts";
 import type { Configs } from "./configs.ts";
 import { addressKey, dueKey, keys, seqKey } from "./keys.ts";
 import { pages, type Reader, readJson, type Write, type Writer } from "./store.ts";
@@ -38,6 +39,8 @@ function impliedWrites(address: ThreadAddress, event: Event, change: Change): Wr
         [`${keys.queue}${addressKey(address)}/${seqKey(event.seq)}`, event.turnId],
         [keys.turnThreads(address) + event.turnId, address.threadId],
       ];
+    case "tool.called":
+      return [callWrite(address, event, change.events)];
     case "tool.returned":
       return event.data.tool.startsWith("tool:builtin:") ? [[keys.outcomes(address) + event.data.callId, null]] : [];
     case "wait.opened": {
