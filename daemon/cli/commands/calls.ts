@@ -1,0 +1,3 @@
+import type { Register } from "../cli.ts";
+
+export const registerCalls: Register = () => {};

@@ -1,0 +1,59 @@
+/** The `writ` command. A new group of commands is one file and one line here. */
+
+import { Command, CommanderError } from "commander";
+import { VERSION } from "../version.ts";
+import { createCli, examples, type Host, type Register } from "./cli.ts";
+import { registerCalls } from "./commands/calls.ts";
+import { registerMcp } from "./commands/mcp.ts";
+import { registerPolicy } from "./commands/policy.ts";
+import { registerServe } from "./commands/serve.ts";
+import { registerVerify } from "./commands/verify.ts";
+import { explain } from "./explain.ts";
+import { safeText } from "./safe-text.ts";
+
+const GROUPS: Record<string, Register[]> = {
+  "Set up:": [registerServe],
+  "Policy:": [registerCalls, registerPolicy, registerVerify],
+  "Operate:": [registerMcp],
+};
+
+function createProgram(host: Host): Command {
+  return new Command("writ")
+    .description("Runs LLM agents that can do only what their roles allow.")
+    .version(VERSION)
+    .option("--config <file>", "the config file (default: ./writ.yaml)")
+    .option("--data <dir>", "the daemon's data folder (default: the config's, or ./data)")
+    .option("--url <url>", "reach the daemon over TCP, with the key in WRIT_API_KEY")
+    .option("-w, --workspace <name>", "the workspace to act in (default: default)")
+    .option("--json", "print JSON for programs")
+    .helpCommand(false)
+    .addHelpText("after", examples("writ init && writ serve", "writ chat support", "writ run --help"))
+    .configureHelp({ showGlobalOptions: true })
+    .configureOutput({
+      writeOut: (text) => host.stdout.write(text),
+      writeErr: (text) => host.stderr.write(safeText(text)),
+      outputError: (text, write) => write(text.replace(/^error/, "writ")),
+    })
+    .exitOverride();
+}
+
+/** Gives the exit code. */
+export async function runCli(args: string[], host: Host): Promise<number> {
+  const program = createProgram(host);
+  const cli = createCli(host, program.opts());
+  for (const [heading, registers] of Object.entries(GROUPS)) {
+    program.commandsGroup(heading);
+    for (const register of registers) register(program, cli);
+  }
+  program.helpCommand("help [command]", "show the help for a command");
+  try {
+    await program.parseAsync(args, { from: "user" });
+    return cli.exitCode;
+  } catch (error) {
+    if (error instanceof CommanderError) return error.exitCode;
+    const message = await explain(error, cli);
+    if (message === undefined) throw error;
+    cli.note(`writ: ${message}`, "red");
+    return 1;
+  }
+}

@@ -1,0 +1,61 @@
+/** Runs the daemon in this process until a signal stops it. */
+
+import { relative } from "node:path";
+import { type Logger, pino } from "pino";
+import { messageOf } from "../errors.ts";
+import { loadSettings, type Origins } from "../files/config.ts";
+import { readSource } from "../files/source.ts";
+import { usingWorkspaceFile } from "../files/workspace-file.ts";
+import { type Daemon, startDaemon } from "../main.ts";
+import type { Cli } from "./cli.ts";
+import { configFile } from "./endpoint.ts";
+
+async function applyPath(cli: Cli, log: Logger, path: string, apply: Daemon["apply"]): Promise<void> {
+  const source = await readSource(path, path.startsWith(`${cli.cwd}/`) ? relative(cli.cwd, path) : path);
+  const { changes, warnings } = await usingWorkspaceFile(source, cli.env, apply);
+  const changed = changes.filter(({ action }) => action !== "unchanged").length;
+  log.info({ file: source.name, changed }, "A workspace file was applied");
+  for (const { path, message } of warnings) log.warn({ file: source.placeOf(path) }, `${path}: ${message}`);
+}
+
+/** A second signal finds no listener, and so ends the process at once. */
+function untilStopped(cli: Cli) {
+  let release = () => {};
+  const stopped = new Promise<void>((resolve) => {
+    const stops = [cli.onSignal("SIGTERM", resolve), cli.onSignal("SIGINT", resolve)];
+    release = () => stops.forEach((stop) => stop());
+  });
+  return { stopped: stopped.then(release), release };
+}
+
+export async function serve(cli: Cli, flags: Origins["flags"]): Promise<void> {
+  const settings = await loadSettings({ config: configFile(cli), cwd: cli.cwd, env: cli.env, flags });
+  const log = pino({ level: settings.logLevel, base: null, timestamp: pino.stdTimeFunctions.isoTime }, cli.host.stderr);
+  const { stopped, release } = untilStopped(cli);
+  const starting = startDaemon(settings, {
+    log,
+    async prepare({ isNew, apply }) {
+      for (const path of [isNew && settings.seed, settings.apply]) if (path) await applyPath(cli, log, path, apply);
+    },
+  });
+
+  async function reload(): Promise<void> {
+    if (settings.apply === undefined) return log.warn("SIGHUP does nothing, since the setting `apply` names no file");
+    await applyPath(cli, log, settings.apply, (await starting).apply);
+  }
+  let reloads = Promise.resolve();
+  const stopReloading = cli.onSignal("SIGHUP", () => {
+    reloads = reloads.then(reload).catch((error: unknown) => log.error(`Nothing was applied: ${messageOf(error)}`));
+  });
+
+  try {
+    const daemon = await starting;
+    cli.print(`Writ is ready at ${daemon.url} (data in ${settings.data})`);
+    await stopped;
+    log.info("Stopping, once the running tool calls have finished");
+    await daemon.close();
+  } finally {
+    release();
+    stopReloading();
+  }
+}

@@ -1,0 +1,53 @@
+/** Follows a thread's events, with no gap and no repeat across dropped connections and restarts. */
+
+import { createParser } from "eventsource-parser";
+import type { Event } from "../../actors/events.ts";
+import { ApiError, ConnectionError, type Http } from "./http.ts";
+
+/** A piece of a reply that is still being written. The `model.responded` event has the whole. */
+export interface Delta {
+  type: "delta";
+  turnId: string;
+  data: { text: string };
+}
+
+export interface FollowOptions {
+  /** Only events past this `seq`. */
+  after?: number;
+  signal?: AbortSignal;
+  /** How long to go on trying once the daemon is out of reach; a minute by default. */
+  patienceMs?: number;
+  /** Told once each time that the daemon goes out of reach. */
+  onLost?(): void;
+}
+
+const RETRY_MS = 250;
+
+const mayPass = (error: unknown) =>
+  error instanceof ConnectionError || (error instanceof ApiError && error.status > 500);
+
+export async function* followEvents(http: Http, path: string, options: FollowOptions): AsyncGenerator<Event | Delta> {
+  const { signal, patienceMs = 60_000, onLost } = options;
+  let seq = options.after ?? 0;
+  let lostAt: number | undefined;
+  while (true) {
+    const arrived: (Event | Delta)[] = [];
+    const parser = createParser({ onEvent: ({ data }) => arrived.push(JSON.parse(data)) });
+    const headers = { accept: "text/event-stream", "last-event-id": String(seq) };
+    try {
+      for await (const text of http.stream("GET", path, { headers, signal })) {
+        lostAt = undefined;
+        parser.feed(text);
+        for (const event of arrived.splice(0)) {
+          if (event.type !== "delta") seq = event.seq;
+          yield event;
+        }
+      }
+    } catch (error) {
+      if (!mayPass(error) || Date.now() - (lostAt ?? Date.now()) >= patienceMs) throw error;
+      if (lostAt === undefined) onLost?.();
+      lostAt ??= Date.now();
+    }
+    await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+  }
+}
