@@ -4,7 +4,7 @@ import type { Server } from "node:http";
 import type { Socket } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Logger, pino } from "pino";
+import type { Logger } from "pino";
 import { buildApp } from "./api/app.ts";
 import { checkSocketPath, closeServer, listen, listenAsAdmin, urlOf } from "./api/listeners.ts";
 import { systemRoutes } from "./api/routes/system.ts";
@@ -33,7 +33,7 @@ export interface Daemon {
 }
 
 export interface StartOptions {
-  log?: Logger;
+  log: Logger;
   /** Runs before any turn is resumed or any request taken. */
   prepare?(daemon: { isNew: boolean; apply: Daemon["apply"] }): Promise<void>;
 }
@@ -49,8 +49,7 @@ async function openFeatures(services: Services): Promise<Feature[]> {
 
 async function start(
   settings: Settings,
-  log: Logger,
-  options: StartOptions,
+  { log, prepare }: StartOptions,
   onClose: OnClose,
 ): Promise<Omit<Daemon, "close">> {
   const socketPath = join(settings.data, "admin.sock");
@@ -66,7 +65,7 @@ async function start(
     validate(WorkspaceFile, file);
     return applyFile(control, operator, file as WorkspaceFile);
   }
-  await options.prepare?.({ isNew: (await store.get(SERVED_KEY)) === undefined, apply });
+  await prepare?.({ isNew: (await store.get(SERVED_KEY)) === undefined, apply });
 
   let trouble: WritError | undefined;
   const checkHealth = () => {
@@ -106,10 +105,7 @@ async function start(
 }
 
 /** Throws `StartError` for whatever the operator can mend, having let go of all that it had opened. */
-export async function startDaemon(settings: Settings, options: StartOptions = {}): Promise<Daemon> {
-  const {
-    log = pino({ level: settings.logLevel, base: null, timestamp: pino.stdTimeFunctions.isoTime }, pino.destination(2)),
-  } = options;
+export async function startDaemon(settings: Settings, options: StartOptions): Promise<Daemon> {
   const closers: (() => unknown)[] = [];
   let closing: Promise<void> | undefined;
   const closeAll = async () => {
@@ -117,7 +113,7 @@ export async function startDaemon(settings: Settings, options: StartOptions = {}
   };
   const close = () => (closing ??= closeAll());
   try {
-    return { ...(await start(settings, log, options, (closer) => closers.push(closer))), close };
+    return { ...(await start(settings, options, (closer) => closers.push(closer))), close };
   } catch (error) {
     await close();
     throw error;

@@ -5,7 +5,7 @@ import { type Credential, pathWithQuery, redactorOf } from "./credential.ts";
 import { type Answer, exchange } from "./exchange.ts";
 import { firstHop, type Hop, nextHop, withHeaders } from "./hop.ts";
 import { matchesHost } from "./hosts.ts";
-import type { Pools } from "./pools.ts";
+import { createPools, type Pools } from "./pools.ts";
 import { OutboundRefusal } from "./refusal.ts";
 
 export interface Route {
@@ -78,7 +78,7 @@ export function createEgress({ allow }: { allow: readonly string[] }): Egress {
     let redirects = 0;
     try {
       if (closed) throw new OutboundError("The daemon is stopping", false);
-      loading ??= import("./pools.ts").then(({ createPools }) => createPools());
+      loading ??= createPools();
       const pools = await loading;
       let hop = firstHop(request, route.credential);
       checkListed(route, hop.url);

@@ -1,6 +1,6 @@
 import { lookup } from "node:dns";
 import { isIP, type LookupFunction } from "node:net";
-import { Agent, buildConnector, type Dispatcher } from "undici";
+import type { Dispatcher } from "undici";
 import { isPublicAddress } from "./address.ts";
 import { OutboundRefusal } from "./refusal.ts";
 
@@ -24,7 +24,8 @@ const lookupPublic: LookupFunction = (hostname, options, callback) => {
   });
 };
 
-export function createPools(): Pools {
+export async function createPools(): Promise<Pools> {
+  const { Agent, buildConnector } = await import("undici");
   const connect = buildConnector({ lookup: lookupPublic, autoSelectFamily: true });
   const publicOnly = new Agent({
     connect(options, callback) {
