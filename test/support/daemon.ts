@@ -1,6 +1,7 @@
 /** A real daemon in this process, and plain HTTP clients for it. */
 
 import assert from "node:assert/strict";
+import { EventEmitter, on } from "node:events";
 import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -132,7 +133,8 @@ export async function startTestDaemon(overrides: any = {}) {
   validate(Settings, settings);
   mkdirSync(settings.toolsets, { recursive: true });
   const logs: any[] = [];
-  const log = pino({ level: "debug" }, { write: (line) => void logs.push(JSON.parse(line)) });
+  const lines = new EventEmitter().on("line", (entry) => logs.push(entry));
+  const log = pino({ level: "debug" }, { write: (line) => void lines.emit("line", JSON.parse(line)) });
   let daemon = await startDaemon(settings, { log });
   const socket = new Agent({ connect: { socketPath: daemon.socketPath } });
   const tcp = new Agent();
@@ -148,6 +150,10 @@ export async function startTestDaemon(overrides: any = {}) {
   return {
     settings: settings as Settings,
     logs,
+    /** Waits for the next log entry that matches. */
+    async logged(matches: (entry: any) => boolean) {
+      for await (const [entry] of on(lines, "line")) if (matches(entry)) return entry;
+    },
     url: () => daemon.url,
     admin,
     withKey,
