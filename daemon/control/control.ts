@@ -41,7 +41,7 @@ function createCachedSource(store: Store) {
 
 export function createControl(store: Store, facilities: Facilities) {
   const { source, forget } = createCachedSource(store);
-  const world = { committed: source, facilities, kinds: KINDS };
+  const world = { store, committed: source, facilities, kinds: KINDS };
   const exclusive = createLocks();
   const listeners: ChangeListener[] = [];
   const views = new Map<string, Records>();

@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from "node:util";
 import { newId } from "../../actors/ids.ts";
 import type { Caller } from "../caller.ts";
 import { WritError } from "../errors.ts";
-import type { Write } from "../store/store.ts";
+import type { Reader, Write } from "../store/store.ts";
 import type { AuditEntry } from "./audit.ts";
 import { type AnyKind, type Facilities, type Kind, type Stored, viewOf } from "./kind.ts";
 import { controlKeys, nameKey, type Records, recordsOf, type Source } from "./records.ts";
@@ -21,6 +21,13 @@ export interface RecordChange {
 export interface Draft {
   readonly writes: Map<string, string | null>;
   readonly changes: RecordChange[];
+}
+
+interface World {
+  store: Reader;
+  committed: Source;
+  facilities: Facilities;
+  kinds: readonly AnyKind[];
 }
 
 /** Reads through the draft's writes to the committed records. */
@@ -45,15 +52,14 @@ export class Transaction {
   readonly caller: Caller;
   readonly records: Records;
   readonly draft: Draft;
-  readonly #world: { committed: Source; facilities: Facilities; kinds: readonly AnyKind[] };
+  /** For what is not a control record. It does not see the draft. */
+  readonly store: Reader;
+  readonly #world: World;
 
-  constructor(
-    caller: Caller,
-    world: { committed: Source; facilities: Facilities; kinds: readonly AnyKind[] },
-    draft: Draft = { writes: new Map(), changes: [] },
-  ) {
+  constructor(caller: Caller, world: World, draft: Draft = { writes: new Map(), changes: [] }) {
     this.caller = caller;
     this.draft = draft;
+    this.store = world.store;
     this.#world = world;
     this.records = recordsOf(caller.workspaceId, overlay(world.committed, draft), world.facilities);
   }

@@ -25,6 +25,8 @@ export interface Posting {
   thread: string | ThreadSeed;
   request: TurnRequest;
   idempotencyKey?: string;
+  /** The id that the turn is to have, for a rider that must name it. */
+  turnId?: string;
   /** Writes that land with the turn, or not at all. */
   rider?: Write[];
 }
@@ -53,12 +55,12 @@ export function createTurns(needs: { store: Store; workers: Workers; backlog: Ba
   const exclusive = createLocks();
   let refusal: WritError | undefined;
 
-  async function send(caller: Caller, agent: Agent, { thread, request, rider = [] }: Posting, onceKey?: string) {
+  async function send(caller: Caller, agent: Agent, posting: Posting, onceKey?: string) {
+    const { thread, request, rider = [], turnId = newId("turn") } = posting;
     if (refusal) throw refusal;
     const fresh = typeof thread === "string" ? undefined : newThread(caller, agent.id, thread);
     const address = { workspaceId: caller.workspaceId, agentId: agent.id, threadId: fresh?.id ?? (thread as string) };
     if (!fresh && confinement(caller)) await history.thread(address, confinement(caller));
-    const turnId = newId("turn");
     const once: Write[] = onceKey
       ? [
           [onceKey, `${address.threadId}/${turnId}`],
