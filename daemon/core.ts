@@ -20,6 +20,7 @@ import { createToolsetRuntime } from "./gateways/action/toolset-runtime.ts";
 import { createCredentials } from "./gateways/credentials.ts";
 import { createEgress } from "./gateways/egress/egress.ts";
 import { openKeyring } from "./keyring.ts";
+import { openBlobs } from "./services/artifacts/blobs.ts";
 import type { Settings } from "./settings.ts";
 import { StartError } from "./start-error.ts";
 import { createConfigs } from "./store/configs.ts";
@@ -85,6 +86,7 @@ export async function openCore(settings: Settings, log: Logger, onClose: OnClose
     limits,
     log,
     store,
+    blobs: await openBlobs(settings.data, store),
     keyring,
     egress,
     plugins,

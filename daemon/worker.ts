@@ -9,6 +9,7 @@ import { checkWith } from "../policy/jws.ts";
 import type { VerifiedSnapshot } from "../policy/snapshot.ts";
 import { createEgress } from "./gateways/egress/egress.ts";
 import { createModelGateway } from "./gateways/model/gateway.ts";
+import { readImage } from "./services/artifacts/thread-images.ts";
 import { createConfigs } from "./store/configs.ts";
 import { createJournal } from "./store/journal.ts";
 import type { Writer } from "./store/store.ts";
@@ -76,7 +77,7 @@ export default function hostAgents({ port, setup }: WorkerTask<WorkerSetup>): Pr
     model: createModelGateway({
       egress,
       credential: credentials.credential,
-      readBlob: async () => undefined,
+      readBlob: ({ claims }, sha256) => readImage(store, setup.blobFolder ?? "", claims, sha256),
       stallMs: setup.stallMs,
     }),
     action: remoteActions(main),

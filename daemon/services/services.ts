@@ -4,6 +4,9 @@ import { connections } from "../control/kinds/connections.ts";
 import type { Core } from "../core.ts";
 import { createActionGateway } from "../gateways/action/gateway.ts";
 import { createWorkers } from "../workers.ts";
+import { createArtifacts } from "./artifacts/artifacts.ts";
+import { createAttachments } from "./artifacts/attachments.ts";
+import { createQuota } from "./artifacts/quota.ts";
 import { createMemory } from "./memory/memory.ts";
 import { createErasure, type Eraser } from "./threads/erasure.ts";
 import { createStanding } from "./threads/standing.ts";
@@ -18,11 +21,17 @@ export async function createServices(core: Core) {
   const { store, control, limits, runtime } = core;
   const deltas = createDeltas();
   const history = createHistory(store);
-  const workers = createWorkers({ ...core, deltas, action: createActionGateway(core) });
+  const quota = createQuota(core);
+  const artifacts = createArtifacts({ ...core, quota });
+  const attachments = createAttachments({ ...core, artifacts });
+  const workers = createWorkers({ ...core, deltas, action: createActionGateway({ ...core, attachments }) });
   const backlog = await openBacklog(store, limits);
   const standing = createStanding({ store, control, workers });
   /** The features add their own. */
-  const erasers: Eraser[] = [{ workspace: runtime.dropAll }];
+  const erasers: Eraser[] = [
+    { subject: quota.close, agent: quota.close, workspace: (workspaceId) => quota.close({ workspaceId }) },
+    { workspace: runtime.dropAll },
+  ];
   control.onChange(({ kind }) =>
     kind.plural === connections.plural ? workers.askAll((worker) => worker.call("forgetCredentials")) : undefined,
   );
@@ -34,7 +43,10 @@ export async function createServices(core: Core) {
     backlog,
     standing,
     erasers,
-    memory: createMemory(store),
+    quota,
+    artifacts,
+    attachments,
+    memory: createMemory({ store, quota }),
     turns: createTurns({ store, workers, history, backlog }),
     waits: createWaits({ store, workers }),
     erasure: createErasure({ store, control, workers, standing, erasers }),

@@ -1,9 +1,11 @@
 import Type from "typebox";
 import type { Control } from "../../control/control.ts";
 import { invalid, notFound } from "../../errors.ts";
-import { type Memory, MemoryEntry, MemoryKey, memoryPrefix, type Namespace } from "../../services/memory/memory.ts";
+import type { Namespace } from "../../services/artifacts/quota.ts";
+import { type Memory, MemoryEntry, MemoryKey, memoryPrefix } from "../../services/memory/memory.ts";
 import { readJson, type Store } from "../../store/store.ts";
 import { validate } from "../../validation.ts";
+import { ownerIn, SubjectQuery } from "../owner.ts";
 import { PageOf, PageQuery, pageOf, queryOf } from "../paging.ts";
 import { agentFor, type Call, type Route, route } from "../route.ts";
 import { expectedVersion } from "./control.ts";
@@ -13,9 +15,6 @@ const MemoryBody = Type.Object(
   { additionalProperties: false },
 );
 const KeyParameter = Type.Object({ key: MemoryKey });
-const SubjectQuery = {
-  subject: Type.Optional(Type.String({ minLength: 1, description: "Reach this subject's memory" })),
-};
 
 interface Needs {
   store: Store;
@@ -34,7 +33,7 @@ function routesUnder(base: "/v1" | "/v1/agents/:agentId", { store, control, memo
     query,
   }: Pick<Call, "caller" | "param"> & { query: { subject?: string } }): Promise<Namespace> {
     if (base === "/v1") return { workspaceId: caller.workspaceId };
-    return { ...(await agentFor(control, caller, param("agentId"))).address, subject: query.subject };
+    return ownerIn({ ...(await agentFor(control, caller, param("agentId"))), query });
   }
 
   function keyIn({ param }: Pick<Call, "param">): string {

@@ -5,9 +5,10 @@ import { JsonObject, Turn } from "../../../actors/records.ts";
 import type { Control } from "../../control/control.ts";
 import { ThreadFacts } from "../../control/permissions.ts";
 import { invalid, unlessMissing } from "../../errors.ts";
+import { type Attachments, decodeImage, type Image } from "../../services/artifacts/attachments.ts";
 import { type Follower, isSettled, type OnGone } from "../../services/turns/follow.ts";
 import { type History, hasEnded, type TurnAddress } from "../../services/turns/history.ts";
-import { confinement, type Turns } from "../../services/turns/turns.ts";
+import { confinement, type Posting, type Turns } from "../../services/turns/turns.ts";
 import { keys } from "../../store/keys.ts";
 import type { Store } from "../../store/store.ts";
 import { checkUserSchema } from "../../validation.ts";
@@ -16,9 +17,18 @@ import { type AgentCall, agentRoutes, type Call, type Route } from "../route.ts"
 
 const TextPart = Type.Object({ type: Type.Literal("text"), text: Type.String() }, { additionalProperties: false });
 
+const ImagePart = Type.Object(
+  {
+    type: Type.Literal("image"),
+    data: Type.String({ description: "A PNG, JPEG, GIF or WebP file, in base64 or as a data: URL" }),
+    mediaType: Type.Optional(Type.String({ description: "Not needed: the type is read from the data" })),
+  },
+  { additionalProperties: false },
+);
+
 export const TurnBody = Type.Object(
   {
-    input: Type.Union([Type.String(), Type.Array(TextPart, { minItems: 1, maxItems: 100 })]),
+    input: Type.Union([Type.String(), Type.Array(Type.Union([TextPart, ImagePart]), { minItems: 1, maxItems: 100 })]),
     threadId: Type.Optional(Type.String({ minLength: 1, pattern: "^\\w+$", "x-rule": "must be a thread's id" })),
     thread: Type.Optional(ThreadFacts),
     wait: Type.Optional(Type.Boolean({ description: "Answer only once the turn ends or waits" })),
@@ -56,21 +66,26 @@ export function idempotencyKeyOf({ headers }: FastifyRequest): string | undefine
   return key;
 }
 
-function partsOf(input: TurnBody["input"]): Part[] {
-  const parts: Part[] = typeof input === "string" ? [{ type: "text", text: input }] : input;
+function partsOf(input: TurnBody["input"]): { parts: Part[]; images: Image[] } {
+  const given = typeof input === "string" ? [{ type: "text", text: input } as const] : input;
+  const read = given.map((part, index) =>
+    part.type === "text" ? { part } : decodeImage(`input[${index}].data`, part.data),
+  );
+  const parts = read.map(({ part }) => part);
   if (parts.every((part) => part.type === "text" && part.text.trim() === "")) throw invalid("input", "is empty");
-  return parts;
+  return { parts, images: read.filter((item) => "bytes" in item) };
 }
 
 interface Needs {
   store: Store;
   control: Control;
   turns: Turns;
+  attachments: Attachments;
   history: History;
   follower: Follower;
 }
 
-export function turnRoutes({ store, control, turns, history, follower }: Needs): Route[] {
+export function turnRoutes({ store, control, turns, attachments, history, follower }: Needs): Route[] {
   const agentRoute = agentRoutes(control);
   const reading = { method: "GET", access: ["read", "turns"], agentKeys: true } satisfies Partial<Route>;
   const locate = ({ address, param, caller }: AgentCall & Pick<Call, "param" | "caller">) =>
@@ -97,11 +112,13 @@ export function turnRoutes({ store, control, turns, history, follower }: Needs):
         if (threadId !== undefined && body.thread)
           throw invalid("thread", "describes a new thread, so leave out threadId");
         checkUserSchema("outputSchema", outputSchema);
-        const address = await turns.post(caller, agent, {
+        const { parts, images } = partsOf(input);
+        const posting: Posting = {
           thread: threadId ?? thread,
-          request: { trigger: "api", input: partsOf(input), outputSchema, metadata },
+          request: { trigger: "api", input: parts, outputSchema, metadata },
           idempotencyKey: idempotencyKeyOf(request),
-        });
+        };
+        const address = await attachments.post(turns, caller, agent, posting, images);
         // A message that answers a question finds its turn still waiting on disk, until the answer is there too.
         if (!wait || threadId !== undefined) await store.flush();
         return wait ? settled(address, reply) : history.turn(address);

@@ -16,6 +16,8 @@ export interface BuiltinCall {
   callId: string;
   cause?: Cause;
   signal: AbortSignal;
+  /** The most of the output that the model will be shown. */
+  shownBytes: number;
   /**
    * A local tool that writes must put these in the same batch as its own writes. They keep its output, so that a call
    * which is run again after a crash gives that output and does nothing.

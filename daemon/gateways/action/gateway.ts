@@ -3,7 +3,7 @@
 import type { Logger } from "pino";
 import { TOO_DEEP } from "../../../actors/call-result.ts";
 import { nestsTooDeeply } from "../../../actors/json-schema.ts";
-import type { Action, ActionOutcome, ActionPort } from "../../../actors/ports.ts";
+import type { Action, ActionOutcome, ActionPort, ThreadAddress } from "../../../actors/ports.ts";
 import { toolboxOf } from "../../../actors/toolbox.ts";
 import type { ToolOutcome } from "../../../plugins/toolset.ts";
 import { contextOf, type VerifiedSnapshot } from "../../../policy/snapshot.ts";
@@ -11,9 +11,12 @@ import { shortName } from "../../../policy/tool-names.ts";
 import type { Control } from "../../control/control.ts";
 import { toolsets } from "../../control/kinds/toolsets.ts";
 import { messageOf, WritError } from "../../errors.ts";
+import { type Attachments, imageOf } from "../../services/artifacts/attachments.ts";
+import { typeOfImage } from "../../services/artifacts/media-types.ts";
 import type { Limits } from "../../settings.ts";
 import { keys } from "../../store/keys.ts";
 import type { Store } from "../../store/store.ts";
+import type { Redactor } from "../egress/redact.ts";
 import { type Builtin, Outcome } from "./builtin.ts";
 import type { ToolsetRuntime } from "./toolset-runtime.ts";
 
@@ -22,11 +25,32 @@ interface Needs {
   control: Control;
   builtins: ReadonlyMap<string, Builtin>;
   runtime: ToolsetRuntime;
+  attachments: Attachments;
   limits: Limits;
   log: Logger;
 }
 
-export function createActionGateway({ store, control, builtins, runtime, limits, log }: Needs): ActionPort {
+/** No request to a model holds more. */
+const MAX_IMAGES = 20;
+
+/** A secret cannot be cut out of an image, so one that holds a secret is left out. */
+function imagesIn({ images = [] }: Extract<ToolOutcome, { status: "ok" }>, redactor: Redactor) {
+  return images.slice(0, MAX_IMAGES).flatMap(({ mediaType, base64 }) => {
+    const bytes = Buffer.from(base64, "base64");
+    const text = bytes.toString();
+    return redactor.text(text) === text ? [imageOf(bytes, typeOfImage(bytes) ?? mediaType)] : [];
+  });
+}
+
+export function createActionGateway({
+  store,
+  control,
+  builtins,
+  runtime,
+  attachments,
+  limits,
+  log,
+}: Needs): ActionPort {
   async function runBuiltin(tool: Builtin, snapshot: VerifiedSnapshot, action: Action, signal: AbortSignal) {
     const { workspaceId, agentId, threadId, subject } = snapshot.claims;
     const { callId, cause, input } = action;
@@ -37,7 +61,16 @@ export function createActionGateway({ store, control, builtins, runtime, limits,
     if (action.recallOnly) return { status: "cancelled", message: "" } as const;
     const once = (output: unknown) => [[key, JSON.stringify(output ?? null)] as const];
     const owner = { workspaceId, agentId, subject };
-    const output = await tool.run(input, { snapshot, thread, owner, callId, cause, signal, once });
+    const output = await tool.run(input, {
+      snapshot,
+      thread,
+      owner,
+      callId,
+      cause,
+      signal,
+      shownBytes: limits.shownOutputBytes,
+      once,
+    });
     return output instanceof Outcome ? output.value : ({ status: "ok", output } as const);
   }
 
@@ -68,14 +101,16 @@ export function createActionGateway({ store, control, builtins, runtime, limits,
       signal,
     };
     const outcome = await instance.call(name, action.input, { ...context, maxOutputBytes: limits.toolOutputBytes });
-    return { ...(await cleaned(outcome, link.redactor)), version };
+    return { ...(await cleaned(outcome, link.redactor, claims)), version };
   }
 
-  async function cleaned(outcome: ToolOutcome, redactor: { value<Value>(value: Value): Value }) {
+  async function cleaned(outcome: ToolOutcome, redactor: Redactor, thread: ThreadAddress) {
     if (outcome.status !== "ok") return { status: outcome.status, message: redactor.value(outcome.message) };
+    const images = imagesIn(outcome, redactor);
     return {
       status: outcome.status,
       output: nestsTooDeeply(outcome.output) ? TOO_DEEP : redactor.value(outcome.output),
+      ...(images.length > 0 && { images: await attachments.keep(thread, images) }),
     };
   }
 
@@ -93,6 +128,6 @@ export function createActionGateway({ store, control, builtins, runtime, limits,
         return { status: tool.local ? "error" : "interrupted", message: "Writ met a fault of its own" };
       }
     },
-    spill: async () => undefined,
+    spill: ({ claims }, callId, text) => attachments.spill(claims, callId, text),
   };
 }

@@ -1,6 +1,9 @@
+import { artifactRoutes } from "../../api/routes/artifacts.ts";
 import type { Feature } from "../../feature.ts";
 import type { Services } from "../services.ts";
+import { fileEraser } from "./eraser.ts";
+import { artifactTools } from "./tools.ts";
 
-export function artifactsFeature(_services: Services): Feature {
-  return {};
+export function artifactsFeature(services: Services): Feature {
+  return { tools: artifactTools(services), routes: artifactRoutes(services), eraser: fileEraser(services) };
 }

@@ -2,7 +2,8 @@ import Type from "typebox";
 import { WritError } from "../../errors.ts";
 import { type BuiltinCall, builtin } from "../../gateways/action/builtin.ts";
 import { readJson, type Store } from "../../store/store.ts";
-import { type Memory, type MemoryEntry, MemoryKey, memoryPrefix, type Namespace } from "./memory.ts";
+import type { Namespace } from "../artifacts/quota.ts";
+import { type Memory, type MemoryEntry, MemoryKey, memoryPrefix } from "./memory.ts";
 
 const scope = Type.Optional(
   Type.Enum(["agent", "workspace"], { default: "agent", description: "workspace is shared with other agents" }),
