@@ -42,11 +42,11 @@ async function admit(turn: Turn): Promise<void> {
   if (snapshot === undefined) return;
   const opening = snapshot.config.hooks.length > 0 ? await runStartHooks(turn, snapshot) : {};
   if (state.ending || runtime.draining) return;
+  turn.snapshot = snapshot;
 
   // Nothing is awaited between this check and the charge for the turn, so turns admitted together cannot overspend.
   const spent = exhaustion(thread.books.ledger, snapshot.config.budget, runtime.ports.clock.now());
   if (spent !== undefined) return record(turn, [failure("budget_exceeded", spent)]);
-  turn.snapshot = snapshot;
   const drafts: Draft[] = [
     { type: "turn.started", data: { snapshot: admission.jws, queuedSeq: state.span.queued, ...opening } },
   ];

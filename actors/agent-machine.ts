@@ -16,7 +16,10 @@ type AgentEvent = { type: "thread.changed"; thread: Thread } | { type: "standing
 async function load({ address, books, runtime }: Agent): Promise<Standing> {
   const { journal, admission, clock } = runtime.ports;
   const month = new Date(clock.now()).toISOString().slice(0, 7);
-  const [stored, standing] = await Promise.all([journal.agent(address, month), admission.standing(address)]);
+  const [stored, standing] = await Promise.all([
+    journal.agent(address, month, clock.now() - DOUBT_MS),
+    admission.standing(address),
+  ]);
   for (const [span, tally] of stored.tallies) books.ledger.set(span, tally);
   for (const [print, atMs] of stored.doubts) if (clock.now() - atMs < DOUBT_MS) books.doubts.set(print, atMs);
   return standing;

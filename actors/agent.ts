@@ -16,6 +16,8 @@ interface Run {
   /** Settles when the thread has nothing more that may run. */
   done?: Promise<void>;
   current?: { turn: Turn; actor: Actor<typeof turnMachine> };
+  /** Gives up waiting for a place among the running turns. */
+  leaveLine?: () => void;
   /** Called each time that a turn ends or parks. */
   onTurnDone?: () => void;
 }
@@ -37,10 +39,13 @@ export interface Agent {
 }
 
 function mayRun(agent: Agent, thread: Thread): boolean {
-  if (!thread.hasWork || agent.runtime.draining) return false;
   if (thread.active?.stopping) return true;
+  if (!thread.hasWork || agent.runtime.draining) return false;
   return agent.running && !thread.closed && !agent.quarantined.has(thread.record.id);
 }
+
+/** A turn that is stopping starts nothing, so it need not wait behind those that are running. */
+const needsSlot = (agent: Agent, thread: Thread) => mayRun(agent, thread) && !thread.active?.stopping;
 
 /** Makes sure that the thread's latest change is acted on. */
 export function attend(agent: Agent, parent: AnyActorRef, thread: Thread): void {
@@ -51,16 +56,22 @@ export function attend(agent: Agent, parent: AnyActorRef, thread: Thread): void 
     if (turn.state.stopping || turn.state.ending) turn.abort.abort();
     actor.send({ type: "nudge" });
   }
+  if (!needsSlot(agent, thread)) existing?.leaveLine?.();
   if (existing || !mayRun(agent, thread)) return;
   const run: Run = {};
   agent.runs.set(threadId, run);
   run.done = agent.threads.use(threadId, async () => {
     while (mayRun(agent, thread)) {
-      await agent.slots.take(agent.address.agentId);
+      const holdsSlot = needsSlot(agent, thread);
+      if (holdsSlot && !agent.slots.take()) {
+        const { granted, leave } = agent.slots.joinLine(agent.address.agentId);
+        run.leaveLine = leave;
+        if (!(await granted)) continue;
+      }
       const [next] = thread.queue;
       if (next && !thread.active) await thread.withUnfinished(next.turnId, (state) => (thread.active ??= state));
       if (thread.active && mayRun(agent, thread)) await runTurn(agent, parent, thread, thread.active, run);
-      agent.slots.give();
+      if (holdsSlot) agent.slots.give();
       run.onTurnDone?.();
     }
     agent.runs.delete(threadId);
@@ -83,10 +94,10 @@ function runTurn(agent: Agent, parent: AnyActorRef, thread: Thread, state: TurnS
   });
 }
 
-/** Tells every unfinished turn of the thread to stop, the last first, so that none takes the place of another. */
+/** Tells every unfinished turn to stop, beginning with the one under way. The thread must be barred from starting more. */
 export async function stopAll(thread: Thread, why: EventData["turn.stopping"]): Promise<void> {
   const turnIds = [...(thread.active ? [thread.active.id] : []), ...thread.queue.map(({ turnId }) => turnId)];
-  for (const turnId of turnIds.reverse()) {
+  for (const turnId of turnIds) {
     await thread.withUnfinished(turnId, (state) => requestStop(thread, state, why));
   }
 }

@@ -61,8 +61,12 @@ export interface JournalPort {
   commit(address: ThreadAddress, change: Change): void;
   /** Resolves once every earlier commit is on disk. */
   sync(): Promise<void>;
-  /** The tallies of the given `YYYY-MM` and the total, and when each recent doubt arose. */
-  agent(address: AgentAddress, month: string): Promise<{ tallies: [string, Tally][]; doubts: [string, number][] }>;
+  /** The tallies of the given `YYYY-MM` and the total, and when each doubt arose. It may forget those before `sinceMs`. */
+  agent(
+    address: AgentAddress,
+    month: string,
+    sinceMs: number,
+  ): Promise<{ tallies: [string, Tally][]; doubts: [string, number][] }>;
   thread(address: ThreadAddress): Promise<{ record: StoredThread; lastSeq: number; queue: QueuedTurn[] } | undefined>;
   turn(address: ThreadAddress, turnId: string): Promise<StoredTurn | undefined>;
   /** The turn that a post made or answered, if its commit landed. */

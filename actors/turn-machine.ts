@@ -63,7 +63,8 @@ export const turnMachine = setup({
   },
   delays: { retry: ({ context }) => retryDelayMs(context.state) },
   guards: {
-    nothingToDo: ({ context: { state, runtime } }) => state.ending !== undefined || isParked(state) || runtime.draining,
+    ended: ({ context }) => context.state.ending !== undefined,
+    mustRest: ({ context: { state, runtime } }) => isParked(state) || runtime.draining,
     toldToStop: ({ context }) => context.state.stopping !== undefined,
     hasCalls: ({ context }) => unansweredCalls(context.state).length > 0,
     noCallIsBusy: ({ context }) => context.busyCalls.size === 0,
@@ -79,8 +80,9 @@ export const turnMachine = setup({
     admitting: { invoke: { src: "takeUp", input, onDone: "deciding" } },
     deciding: {
       always: [
-        { guard: "nothingToDo", target: "done" },
+        { guard: "ended", target: "done" },
         { guard: "toldToStop", target: "stopping" },
+        { guard: "mustRest", target: "done" },
         { guard: "hasCalls", target: "calling" },
         { guard: "hasAnswer", target: "concluding" },
         { guard: "outOfSteps", target: "done", actions: "giveUp" },

@@ -11,7 +11,7 @@ import type { Store } from "../store/store.ts";
 
 const HEARTBEAT_MS = 15_000;
 const PAGE = { limit: 200, maxBytes: 256 * 1024 };
-const MAX_HELD_DELTA_BYTES = 256 * 1024;
+const MAX_HELD_DELTA_LENGTH = 256 * 1024;
 
 export interface StreamNeeds {
   store: Store;
@@ -22,8 +22,10 @@ export interface StreamNeeds {
 
 export interface StreamOptions {
   afterSeq: number;
-  /** Asked now and then, since a key can be revoked while its stream is open. */
+  /** Asked before each write and at each heartbeat, since a key can be revoked or expire while its stream is open. */
   stillAllowed(): Promise<boolean>;
+  /** Keys in the store whose change makes the stream ask at once. */
+  dependsOn: string[];
 }
 
 /** Resolves when the socket has room again, or has been dropped for want of it. */
@@ -41,6 +43,7 @@ export function drained(response: ServerResponse, stallMs: number): Promise<void
 }
 
 export function openEventStream(response: ServerResponse): void {
+  if (response.destroyed) return;
   response.writeHead(200, {
     "content-type": "text/event-stream",
     "cache-control": "no-store",
@@ -54,59 +57,102 @@ export function openEventStream(response: ServerResponse): void {
   response.once("close", () => clearInterval(heartbeat));
 }
 
-export async function streamEvents(
-  response: ServerResponse,
-  address: ThreadAddress,
-  needs: StreamNeeds,
-  options: StreamOptions,
-) {
-  const { store, deltas, stallMs } = needs;
-  const prefix = keys.events(address);
-  let seq = options.afterSeq;
-  let held = "";
-  let changed = false;
-  let wake = () => {};
-  const notice = () => {
-    changed = true;
-    wake();
-  };
-  const stops = [
-    deltas.watch(address.threadId, (turnId, text) => {
-      // Deltas are a courtesy. A reader that is too slow for them still gets the whole text with the reply's event.
-      if (held.length < MAX_HELD_DELTA_BYTES)
-        held += `event: delta\ndata: ${JSON.stringify({ type: "delta", turnId, data: { text } })}\n\n`;
-      notice();
-    }),
-    store.watch(keys.threads(address) + address.threadId, (value) => value === null && response.end()),
-  ];
-  let unwatch = () => {};
-  response.once("close", notice);
-  openEventStream(response);
+/** A reply's text, held until the stream has sent the events that came before it. */
+function createHeldDeltas() {
+  const held: { afterSeq: number; frames: string }[] = [];
+  let length = 0;
+  let cutAfterSeq: number | undefined;
+  return {
+    add(afterSeq: number, turnId: string, text: string): void {
+      // A reader that is too slow loses the rest of this reply's deltas, and gets the whole text with its event.
+      if (length >= MAX_HELD_DELTA_LENGTH) cutAfterSeq = afterSeq;
+      if (afterSeq === cutAfterSeq) return;
+      const frames = `event: delta\ndata: ${JSON.stringify({ type: "delta", turnId, data: { text } })}\n\n`;
+      held.push({ afterSeq, frames });
+      length += frames.length;
+    },
 
-  try {
-    while (!response.destroyed && !response.writableEnded) {
-      changed = false;
-      unwatch = store.watch(prefix + seqKey(seq + 1), notice);
-      // The events that came before these deltas may only be staged, and must go first.
-      const text = held;
-      held = "";
-      if (text !== "" && (await store.get(prefix + seqKey(seq + 1))) !== undefined) await store.flush();
-      const hasMore = (await store.durable.get(prefix + seqKey(seq + 1))) !== undefined;
-      const page = hasMore ? await store.durable.range({ prefix, after: seqKey(seq), ...PAGE }) : [];
-      if (!(await options.stillAllowed()) || response.writableEnded) break;
-      const frames = page.map(([key, event]) => `id: ${Number(key)}\nevent: ${typeIn(event)}\ndata: ${event}\n\n`);
-      const replyAt = page.findIndex(([, event]) => typeIn(event).startsWith("model."));
-      frames.splice(replyAt === -1 ? frames.length : replyAt, 0, text);
-      seq = Number(page.at(-1)?.[0] ?? seq);
-      if (hasMore || text !== "") response.write(frames.join(""));
-      await drained(response, stallMs);
-      if (!hasMore && !changed) await new Promise<void>((resolve) => (wake = resolve));
-      unwatch();
+    takeUpTo(seq: number): string {
+      const firstLater = held.findIndex(({ afterSeq }) => afterSeq > seq);
+      const taken = held
+        .splice(0, firstLater === -1 ? held.length : firstLater)
+        .map(({ frames }) => frames)
+        .join("");
+      length -= taken.length;
+      return taken;
+    },
+  };
+}
+
+/** Workers send events and deltas in the order made, so a delta's place is after the last event staged before it. */
+function watchStaging(store: Store) {
+  const listeners = new Map<string, Set<(seq: number) => void>>();
+  const width = seqKey(0).length;
+  store.observe("", (key) => {
+    if (listeners.size > 0) listeners.get(key.slice(0, -width))?.forEach((hear) => hear(Number(key.slice(-width))));
+  });
+  return (prefix: string, listener: (seq: number) => void) => {
+    const group = listeners.get(prefix) ?? new Set();
+    listeners.set(prefix, group.add(listener));
+    return () => {
+      if (group.delete(listener) && group.size === 0) listeners.delete(prefix);
+    };
+  };
+}
+
+export function createEventStreams({ store, deltas, stallMs }: StreamNeeds) {
+  const onStaged = watchStaging(store);
+
+  return async (response: ServerResponse, address: ThreadAddress, options: StreamOptions): Promise<void> => {
+    const prefix = keys.events(address);
+    const held = createHeldDeltas();
+    let [seq, stagedSeq] = [options.afterSeq, 0];
+    let changed = false;
+    let wake = () => {};
+    const notice = () => {
+      changed = true;
+      wake();
+    };
+    const recheck = setInterval(notice, HEARTBEAT_MS);
+    const stops = [
+      () => clearInterval(recheck),
+      onStaged(prefix, (staged) => (stagedSeq = Math.max(stagedSeq, staged))),
+      // Whoever made the change needs a moment to update its caches.
+      ...options.dependsOn.map((key) => store.watch(key, () => setImmediate(notice))),
+    ];
+    let unwatch = () => {};
+    response.once("close", notice);
+    try {
+      const [last] = await store.range({ prefix, reverse: true, limit: 1, keysOnly: true });
+      stagedSeq = Math.max(stagedSeq, Number(last?.[0] ?? 0));
+      stops.push(
+        deltas.watch(address.threadId, (turnId, text) => {
+          held.add(stagedSeq, turnId, text);
+          notice();
+        }),
+      );
+      openEventStream(response);
+      while (!response.destroyed) {
+        changed = false;
+        unwatch = store.watch(prefix + seqKey(seq + 1), notice);
+        const hasMore = (await store.durable.get(prefix + seqKey(seq + 1))) !== undefined;
+        const page = hasMore ? await store.durable.range({ prefix, after: seqKey(seq), ...PAGE }) : [];
+        if (!(await options.stillAllowed())) break;
+        let text = held.takeUpTo(seq);
+        for (const [key, event] of page) {
+          seq = Number(key);
+          text += `id: ${seq}\nevent: ${typeIn(event)}\ndata: ${event}\n\n${held.takeUpTo(seq)}`;
+        }
+        if (text !== "") response.write(text);
+        await drained(response, stallMs);
+        if (!hasMore && !changed) await new Promise<void>((resolve) => (wake = resolve));
+        unwatch();
+      }
+    } finally {
+      for (const stop of [...stops, unwatch]) stop();
+      response.end();
     }
-  } finally {
-    for (const stop of [...stops, unwatch]) stop();
-    response.end();
-  }
+  };
 }
 
 /** The type comes before the data in a stored event, so the first match is the event's own. */

@@ -4,6 +4,7 @@
  */
 
 import type { AgentAddress, ThreadAddress } from "../../actors/ports.ts";
+import { sha256 } from "../../policy/canonical-json.ts";
 
 /** Numbers in keys have a fixed width, so that they sort as numbers. */
 export const seqKey = (seq: number): string => String(seq).padStart(10, "0");
@@ -57,7 +58,7 @@ export const keys = {
   idempotency: (agent: AgentAddress) => `${agentPrefix(agent)}once/`,
 
   /** By id: a subject's threads, and those that an agent-bound key made. */
-  subjectThreads: (owner: Owner) => `${ownerPrefix(owner)}thread/`,
+  subjectThreads: (owner: Owner) => `${agentPrefix(owner)}about/${sha256(owner.subject ?? "", "base64url")}/`,
   keyThreads: (agent: AgentAddress, keyId: string) => `${agentPrefix(agent)}key/${keyId}/`,
 
   events: (thread: ThreadAddress) => `${threadPrefix(thread)}e/`,

@@ -1,5 +1,6 @@
 import { Level } from "level";
 import { messageOf } from "../errors.ts";
+import { createLocks } from "../locks.ts";
 import { StartError } from "../start-error.ts";
 import type { Disk } from "./group-commit.ts";
 import type { Entry, Range } from "./store.ts";
@@ -37,8 +38,28 @@ export async function openLevelDisk(folder: string): Promise<Disk> {
       }
       return batch.write({ sync: true });
     },
-    scrub: (prefix) => level.compactRange(prefix, prefix + PAST_END),
+    scrub: scrubberOf(level),
     close: () => level.close(),
+  };
+}
+
+/** Scrubs run one at a time, as each holds a thread that writes also need. Those that wait for one range share a run. */
+function scrubberOf(level: ClassicLevel): Disk["scrub"] {
+  const exclusive = createLocks();
+  const waiting = new Map<string, Promise<void>>();
+  async function scrub(start: string): Promise<void> {
+    waiting.delete(start);
+    const end = start + PAST_END;
+    // LevelDB rewrites a file only to merge a newer one into it, and a value can share a file with its own deletion.
+    // So the log is first written out, and then covered by a newer file that spans the whole range.
+    await level.compactRange(start, start);
+    await level.batch().del(start).del(end).write();
+    await level.compactRange(start, end);
+  }
+  return (prefix) => {
+    const run = waiting.get(prefix) ?? exclusive("", () => Promise.resolve(prefix).then(scrub));
+    waiting.set(prefix, run);
+    return run;
   };
 }
 

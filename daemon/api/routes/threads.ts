@@ -3,7 +3,9 @@ import type { Event } from "../../../actors/events.ts";
 import { JsonObject, type StoredThread, Thread } from "../../../actors/records.ts";
 import { outputText, textOf } from "../../../actors/transcript.ts";
 import type { Control } from "../../control/control.ts";
+import { apiKeys } from "../../control/kinds/api-keys.ts";
 import { ThreadFacts } from "../../control/permissions.ts";
+import { controlKeys } from "../../control/records.ts";
 import { invalid, unlessMissing } from "../../errors.ts";
 import type { Erasure } from "../../services/threads/erasure.ts";
 import type { Deltas } from "../../services/turns/deltas.ts";
@@ -15,7 +17,7 @@ import { keys, seqKey } from "../../store/keys.ts";
 import { commit, type Store } from "../../store/store.ts";
 import { checkKeyText } from "../../validation.ts";
 import { stillAuthentic } from "../auth.ts";
-import { streamEvents } from "../event-stream.ts";
+import { createEventStreams } from "../event-stream.ts";
 import { PageOf, PageQuery, pageOf, queryOf } from "../paging.ts";
 import { type AgentCall, agentRoutes, type Call, type Route } from "../route.ts";
 import { EventSchema } from "./turns.ts";
@@ -61,6 +63,7 @@ interface Needs {
 
 export function threadRoutes({ store, control, history, erasure, deltas, limits }: Needs): Route[] {
   const agentRoute = agentRoutes(control);
+  const streamEvents = createEventStreams({ store, deltas, stallMs: limits.streamStallSeconds * 1000 });
   const reading = { method: "GET", access: ["read", "turns"], agentKeys: true } satisfies Partial<Route>;
 
   async function find({ address: agent, param, caller }: AgentCall & Pick<Call, "param" | "caller">) {
@@ -163,16 +166,15 @@ export function threadRoutes({ store, control, history, erasure, deltas, limits 
         }
         const resumeFrom = request.headers["last-event-id"]?.toString() || String(query.after ?? 0);
         if (!/^\d{1,10}$/.test(resumeFrom)) throw invalid("Last-Event-ID", "must be an event's seq");
-        const options = {
+        const threadKey = keys.threads(address) + address.threadId;
+        const apiKey = caller.key && controlKeys.records(address.workspaceId, apiKeys.plural) + caller.key.id;
+        return streamEvents(reply.hijack().raw, address, {
           afterSeq: Number(resumeFrom),
-          stillAllowed: () => stillAuthentic(control, caller, request.headers, reading),
-        };
-        return streamEvents(
-          reply.hijack().raw,
-          address,
-          { store, deltas, stallMs: limits.streamStallSeconds * 1000 },
-          options,
-        );
+          dependsOn: apiKey ? [threadKey, apiKey] : [threadKey],
+          stillAllowed: async () =>
+            (await store.durable.get(threadKey)) !== undefined &&
+            stillAuthentic(control, caller, request.headers, reading),
+        });
       },
     }),
   ];

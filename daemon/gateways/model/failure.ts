@@ -46,7 +46,8 @@ function quote(label: string, text: string): string {
   return line.length > MAX_DETAIL_LENGTH ? `${line.slice(0, MAX_DETAIL_LENGTH).toWellFormed()}…` : line || "no details";
 }
 
-function retryAfterMs(headers: Record<string, string>): number {
+/** `NaN` when the reply does not say. */
+export function retryAfterMs(headers: Record<string, string>): number {
   const exact = Number.parseFloat(headers["retry-after-ms"] ?? "");
   if (Number.isFinite(exact)) return exact;
   const after = headers["retry-after"] ?? "";

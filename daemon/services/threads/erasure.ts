@@ -6,6 +6,7 @@
 import type { AgentAddress, ThreadAddress } from "../../../actors/ports.ts";
 import type { StoredThread } from "../../../actors/records.ts";
 import { DAEMON } from "../../../actors/turn.ts";
+import { sha256 } from "../../../policy/canonical-json.ts";
 import type { Control } from "../../control/control.ts";
 import { agents } from "../../control/kinds/agents.ts";
 import { apiKeys } from "../../control/kinds/api-keys.ts";
@@ -36,6 +37,9 @@ interface Needs {
 }
 
 const DELETED = { ...DAEMON, reason: "It was deleted" };
+
+/** The part of a key after the agent's prefix, when it is one of `keys.links`. */
+const LINK = /^t\/[^/]+\/link\/(.+)$/s;
 
 export function createErasure({ store, control, workers, standing, erasers }: Needs) {
   const exclusive = createLocks();
@@ -74,31 +78,60 @@ export function createErasure({ store, control, workers, standing, erasers }: Ne
     },
   );
 
-  async function eraseThread(address: ThreadAddress): Promise<void> {
-    const thread = await readJson<StoredThread>(store, keys.threads(address) + address.threadId);
-    if (thread) {
-      const erasure = [...threadWrites(address, thread).map(([key]): Write => [key, null]), threadChore.note(address)];
-      await workers.ask(address.agentId, (worker) => worker.call("close", address, DELETED, erasure));
+  const eraseThread = (address: ThreadAddress) =>
+    exclusive(address.threadId, async () => {
+      const thread = await readJson<StoredThread>(store, keys.threads(address) + address.threadId);
+      if (thread) {
+        const erasure = [
+          ...threadWrites(address, thread).map(([key]): Write => [key, null]),
+          threadChore.note(address),
+        ];
+        await workers.ask(address.agentId, (worker) => worker.call("close", address, DELETED, erasure));
+      }
+      await threadChore.run(address);
+    });
+
+  async function eraseThreadsOf(owner: Owner): Promise<void> {
+    const { workspaceId, agentId } = owner;
+    for await (const page of pages(store, { prefix: keys.subjectThreads(owner) })) {
+      await Promise.all(page.map(([threadId]) => eraseThread({ workspaceId, agentId, threadId })));
     }
-    await threadChore.run(address);
   }
 
-  const subjectChore = chore<Owner>("eraseSubject", ownerPrefix, async (owner) => {
-    const { subject: _subject, ...agent } = owner;
-    for await (const page of pages(store, { prefix: keys.subjectThreads(owner) })) {
-      await Promise.all(page.map(([threadId]) => eraseThread({ ...agent, threadId })));
-    }
-    for (const eraser of erasers) await eraser.subject?.(owner);
-    await clear(store, ownerPrefix(owner));
-  });
+  const subjectChore = chore<Owner>(
+    "eraseSubject",
+    (owner) => sha256(ownerPrefix(owner), "base64url"),
+    async (owner) => {
+      await eraseThreadsOf(owner);
+      for (const eraser of erasers) await eraser.subject?.(owner);
+      // The subject's schedules may have started more before they went.
+      await eraseThreadsOf(owner);
+      await clear(store, ownerPrefix(owner));
+      await store.scrub(agentPrefix(owner));
+    },
+  );
 
   async function clearAgent(address: AgentAddress): Promise<void> {
     await standing.cancelAll(address, DELETED);
     for (const eraser of erasers) await eraser.agent?.(address);
-    await clear(store, agentPrefix(address));
+    const prefix = agentPrefix(address);
+    for await (const page of pages(store, { prefix, keysOnly: true })) {
+      const linked = page.flatMap(([key]) => LINK.exec(key)?.[1] ?? []);
+      await commit(
+        store,
+        [...linked, ...page.map(([key]) => prefix + key)].map((key) => [key, null]),
+      );
+    }
   }
 
-  const agentChore = chore<AgentAddress>("eraseAgent", ({ agentId }) => agentId, clearAgent);
+  const agentChore = chore<AgentAddress>(
+    "eraseAgent",
+    ({ agentId }) => agentId,
+    async (address) => {
+      await clearAgent(address);
+      await store.scrub(agentPrefix(address));
+    },
+  );
 
   const workspaceChore = chore<{ workspaceId: string }>(
     "eraseWorkspace",
@@ -112,6 +145,7 @@ export function createErasure({ store, control, workers, standing, erasers }: Ne
       for (const { id } of await records.all(agents)) await clearAgent({ workspaceId, agentId: id });
       for (const eraser of erasers) await eraser.workspace?.(workspaceId);
       await clear(store, workspacePrefix(workspaceId));
+      await store.scrub(workspacePrefix(workspaceId));
     },
   );
 
@@ -127,6 +161,8 @@ export function createErasure({ store, control, workers, standing, erasers }: Ne
     async subject(owner: Owner): Promise<void> {
       await commit(store, [subjectChore.note(owner)]);
       await subjectChore.run(owner);
+      // The note of the work named the subject too.
+      await store.scrub(keys.due);
     },
 
     handlers: {

@@ -10,22 +10,21 @@ import { createLocks } from "../../locks.ts";
 import { keys } from "../../store/keys.ts";
 import { pages, type Store } from "../../store/store.ts";
 import type { Workers } from "../../workers.ts";
-import { authorOf } from "../turns/turns.ts";
 
 export function createStanding({ store, control, workers }: { store: Store; control: Control; workers: Workers }) {
   const exclusive = createLocks();
 
-  /** A thread with an unfinished turn either can run, or has an open wait. */
+  /** An unfinished turn either has an open wait or can run. One whose wait closes meanwhile is found among the latter. */
   async function eachUnfinished(
     agent: AgentAddress,
     visit: (threadId: string) => Promise<unknown>,
     parkedToo: boolean,
   ) {
-    for await (const page of pages(store, { prefix: `${keys.work}${agent.workspaceId}/${agent.agentId}/` })) {
-      await Promise.all(page.map(([threadId]) => visit(threadId)));
-    }
     for await (const page of parkedToo ? pages(store, { prefix: keys.openWaits(agent) }) : []) {
       await Promise.all(page.map(([, threadId]) => visit(threadId)));
+    }
+    for await (const page of pages(store, { prefix: `${keys.work}${agent.workspaceId}/${agent.agentId}/` })) {
+      await Promise.all(page.map(([threadId]) => visit(threadId)));
     }
   }
 
@@ -53,7 +52,7 @@ export function createStanding({ store, control, workers }: { store: Store; cont
     suspend: (caller: Caller, agentId: string): Promise<Agent> =>
       exclusive(agentId, async () => {
         const agent = await setStatus(caller, agentId, "suspended");
-        await cancelAll({ workspaceId: caller.workspaceId, agentId }, { ...SUSPENSION, ...authorOf(caller) });
+        await cancelAll({ workspaceId: caller.workspaceId, agentId }, SUSPENSION);
         return agent;
       }),
 
