@@ -93,13 +93,18 @@ export interface Action {
   tool: string;
   input: Record<string, unknown>;
   cause?: Cause;
+  /** The most of its output that the model will be shown. */
+  shownBytes?: number;
   /** For a local tool: give the outcome if it has already happened, and otherwise do nothing. */
   recallOnly?: boolean;
 }
 
 export type ActionOutcome =
   | ({ status: "ok" } & Pick<EventData["tool.returned"], "output" | "images" | "version" | "usage">)
-  | { status: "error" | "denied" | "interrupted" | "cancelled"; message: string; version?: string }
+  | ({ status: "error" | "denied" | "interrupted" | "cancelled"; message: string } & Pick<
+      EventData["tool.returned"],
+      "version" | "usage"
+    >)
   | { status: "wait"; kind: Wait["kind"]; message: string; seconds?: number; detail?: Record<string, unknown> };
 
 export interface ActionPort {

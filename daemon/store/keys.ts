@@ -23,6 +23,9 @@ export function ownerPrefix(owner: Owner): string {
   return `${agentPrefix(owner)}${owner.subject === undefined ? "own" : `subject/${encodeURIComponent(owner.subject)}`}/`;
 }
 
+/** Stands for a subject in a key, without naming it. */
+export const subjectId = (owner: Owner) => sha256(ownerPrefix(owner), "base64url");
+
 export const addressKey = ({ workspaceId, agentId, threadId }: ThreadAddress) =>
   `${workspaceId}/${agentId}/${threadId}`;
 
@@ -58,7 +61,7 @@ export const keys = {
   idempotency: (agent: AgentAddress) => `${agentPrefix(agent)}once/`,
 
   /** By id: a subject's threads, and those that an agent-bound key made. */
-  subjectThreads: (owner: Owner) => `${agentPrefix(owner)}about/${sha256(owner.subject ?? "", "base64url")}/`,
+  subjectThreads: (owner: Owner) => `${agentPrefix(owner)}about/${subjectId(owner)}/`,
   keyThreads: (agent: AgentAddress, keyId: string) => `${agentPrefix(agent)}key/${keyId}/`,
 
   events: (thread: ThreadAddress) => `${threadPrefix(thread)}e/`,

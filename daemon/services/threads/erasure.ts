@@ -6,13 +6,21 @@
 import type { AgentAddress, ThreadAddress } from "../../../actors/ports.ts";
 import type { StoredThread } from "../../../actors/records.ts";
 import { DAEMON } from "../../../actors/turn.ts";
-import { sha256 } from "../../../policy/canonical-json.ts";
 import type { Control } from "../../control/control.ts";
 import { agents } from "../../control/kinds/agents.ts";
 import { apiKeys } from "../../control/kinds/api-keys.ts";
 import { createLocks } from "../../locks.ts";
 import { threadWrites } from "../../store/journal.ts";
-import { agentPrefix, dueKey, keys, type Owner, ownerPrefix, threadPrefix, workspacePrefix } from "../../store/keys.ts";
+import {
+  agentPrefix,
+  dueKey,
+  keys,
+  type Owner,
+  ownerPrefix,
+  subjectId,
+  threadPrefix,
+  workspacePrefix,
+} from "../../store/keys.ts";
 import { clear, commit, pages, readJson, type Store, type Write } from "../../store/store.ts";
 import type { Workers } from "../../workers.ts";
 import type { Standings } from "./standing.ts";
@@ -98,18 +106,14 @@ export function createErasure({ store, control, workers, standing, erasers }: Ne
     }
   }
 
-  const subjectChore = chore<Owner>(
-    "eraseSubject",
-    (owner) => sha256(ownerPrefix(owner), "base64url"),
-    async (owner) => {
-      await eraseThreadsOf(owner);
-      for (const eraser of erasers) await eraser.subject?.(owner);
-      // The subject's schedules may have started more before they went.
-      await eraseThreadsOf(owner);
-      await clear(store, ownerPrefix(owner));
-      await store.scrub(agentPrefix(owner));
-    },
-  );
+  const subjectChore = chore<Owner>("eraseSubject", subjectId, async (owner) => {
+    await eraseThreadsOf(owner);
+    for (const eraser of erasers) await eraser.subject?.(owner);
+    // The subject's schedules may have started more before they went.
+    await eraseThreadsOf(owner);
+    await clear(store, ownerPrefix(owner));
+    await store.scrub(agentPrefix(owner));
+  });
 
   async function clearAgent(address: AgentAddress): Promise<void> {
     await standing.cancelAll(address, DELETED);

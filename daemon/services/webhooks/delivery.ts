@@ -141,9 +141,9 @@ export function createWebhooks(needs: Needs): DueHandler<Progress> {
     const delayMs = pauseMs(failure, attempts);
     const progress = { address, attempts: attempts + 1 };
     const facts = { ...address, webhookId: id, receiver, attempts: progress.attempts };
-    if (delayMs === undefined) return void log.error(facts, `A webhook was given up: ${failure.message}`);
-    log.warn(facts, `A webhook will be tried again: ${failure.message}`);
-    return { delayMs, progress };
+    if (delayMs === undefined) log.error(facts, `A webhook was given up: ${failure.message}`);
+    else log.warn(facts, `A webhook will be tried again: ${failure.message}`);
+    return delayMs === undefined ? undefined : { delayMs, progress };
   }
 
   return async ({ key, id, value }) => {
