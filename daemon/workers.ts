@@ -39,6 +39,8 @@ interface Needs {
   deltas: Deltas;
   evaluate: Evaluate;
   log: Logger;
+  /** Real threads, unless a simulation hosts the agents itself. */
+  openPool?: typeof createPool;
 }
 
 type Worker = Channel<WorkerCommands>;
@@ -96,7 +98,7 @@ async function resume(worker: Worker, { cleared, guilty }: Ruling, nextTrial: ()
 }
 
 export function createWorkers(needs: Needs) {
-  const { settings, store, keyring, deltas, log } = needs;
+  const { settings, store, keyring, deltas, log, openPool = createPool } = needs;
   const { limits, workers: size } = settings;
   const quarantines = new Map<number, ReturnType<typeof createQuarantine>>();
 
@@ -143,7 +145,7 @@ export function createWorkers(needs: Needs) {
     };
   }
 
-  const pool = createPool({ file: new URL(`./worker${extname(import.meta.url)}`, import.meta.url), size, prepare });
+  const pool = openPool({ file: new URL(`./worker${extname(import.meta.url)}`, import.meta.url), size, prepare });
   deltas.onWatch((threadId, watched) => void pool.askAll((worker) => worker.tell("setWatched", threadId, watched)));
   return pool;
 }

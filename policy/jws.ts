@@ -1,4 +1,6 @@
 import { type KeyObject, sign, verify } from "node:crypto";
+import { fromBase64url } from "./base64url.ts";
+import { show } from "./json-value.ts";
 
 /** The `typ` header keeps a signature made for one purpose from passing for another. */
 export type JwsType = "writ-snapshot" | "writ-seal";
@@ -22,9 +24,11 @@ export function checkWith(keys: PublicKeys): SignatureCheck {
 
 const encode = (value: object) => Buffer.from(JSON.stringify(value)).toString("base64url");
 
+const utf8 = new TextDecoder();
+
 function decode(part: string): Record<string, unknown> | undefined {
   try {
-    return JSON.parse(Buffer.from(part, "base64url").toString()) ?? undefined;
+    return JSON.parse(utf8.decode(fromBase64url(part))) ?? undefined;
   } catch {
     return undefined;
   }
@@ -50,9 +54,10 @@ export function verifyJws<Claims>(
   if (signature === undefined || rest.length > 0 || header?.alg !== "EdDSA" || header.typ !== type) {
     return { problem: `it is not an EdDSA signature of type ${type}` };
   }
-  const keyId = String(header.kid);
-  if (!check(keyId, Buffer.from(`${encodedHeader}.${encodedClaims}`), Buffer.from(signature, "base64url"))) {
-    return { problem: `its signature does not hold under a known key (it names ${JSON.stringify(keyId)})` };
+  const keyId = typeof header.kid === "string" ? header.kid : "";
+  const bytes = fromBase64url(signature);
+  if (bytes === undefined || !check(keyId, new TextEncoder().encode(`${encodedHeader}.${encodedClaims}`), bytes)) {
+    return { problem: `its signature does not hold under a known key (it names ${show(keyId)})` };
   }
   return { claims: decode(encodedClaims) as Claims };
 }
