@@ -1,7 +1,6 @@
 /** The main thread's side of the agent pool: what it serves to workers, and how their work is resumed. */
 
 import { extname } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import { type Channel, ChannelClosed } from "../actors/channel.ts";
 import { createPool, positionOf, type WorkerLife } from "../actors/pool.ts";
@@ -12,6 +11,7 @@ import type { SnapshotClaims, VerifiedSnapshot } from "../policy/snapshot.ts";
 import type { Admission } from "./control/admission.ts";
 import type { Credentials } from "./gateways/credentials.ts";
 import type { Keyring } from "./keyring.ts";
+import { blobFolder } from "./services/artifacts/blobs.ts";
 import type { Deltas } from "./services/turns/deltas.ts";
 import type { Settings } from "./settings.ts";
 import type { Configs } from "./store/configs.ts";
@@ -20,8 +20,6 @@ import { pages, type Store } from "./store/store.ts";
 import type { MainServices, WorkerCommands, WorkerSetup } from "./worker-link.ts";
 
 const RESUMED_AT_ONCE = 256;
-/** A group of suspects that the worker survives for this long is cleared, though its turns are still running. */
-const TRIAL_MS = 30_000;
 
 const CRASHED = {
   code: "worker_crashed",
@@ -44,6 +42,7 @@ interface Needs {
 }
 
 type Worker = Channel<WorkerCommands>;
+type Quarantine = ReturnType<typeof createQuarantine>;
 
 function servicesFor(needs: Needs, died: AbortSignal): MainServices {
   const { store, configs, admission, action, credentials, deltas, evaluate, log } = needs;
@@ -84,23 +83,20 @@ function servicesFor(needs: Needs, died: AbortSignal): MainServices {
   };
 }
 
-async function resume(worker: Worker, { cleared, guilty }: Ruling, nextTrial: () => ThreadAddress[] | undefined) {
+async function resume(worker: Worker, { cleared, guilty }: Ruling, quarantine: Quarantine) {
   for (const address of guilty) {
     await worker.call("stop", address, undefined, { ...DAEMON, reason: CRASHED.message, error: CRASHED });
   }
   for (let start = 0; start < cleared.length; start += RESUMED_AT_ONCE) {
     await Promise.all(cleared.slice(start, start + RESUMED_AT_ONCE).map((address) => worker.call("resume", address)));
   }
-  for (let group = nextTrial(); group; group = nextTrial()) {
-    const trial = Promise.all(group.map((address) => worker.call("trial", address)));
-    await Promise.race([trial, sleep(TRIAL_MS, undefined, { ref: false })]);
-  }
+  await quarantine.holdTrials((address) => worker.call("trial", address));
 }
 
 export function createWorkers(needs: Needs) {
   const { settings, store, keyring, deltas, log, openPool = createPool } = needs;
   const { limits, workers: size } = settings;
-  const quarantines = new Map<number, ReturnType<typeof createQuarantine>>();
+  const quarantines = new Map<number, Quarantine>();
 
   async function unfinishedAt(position: number): Promise<ThreadAddress[]> {
     const addresses: ThreadAddress[] = [];
@@ -132,13 +128,14 @@ export function createWorkers(needs: Needs) {
         },
         keys: keyring.keySet(),
         egressAllow: settings.egress.allow,
+        blobFolder: blobFolder(settings.data),
         stallMs: limits.modelStallSeconds * 1000,
         suspects: [...ruling.suspects, ...ruling.guilty].map(({ threadId }) => threadId),
         watched: deltas.watchedThreads(),
       },
       services: (died) => servicesFor(needs, died),
       started(worker) {
-        resume(worker, ruling, quarantine.nextTrial).catch((error: unknown) => {
+        resume(worker, ruling, quarantine).catch((error: unknown) => {
           if (!(error instanceof ChannelClosed)) log.error({ err: error }, "Unfinished turns could not be resumed");
         });
       },
