@@ -63,11 +63,8 @@ export const callHooks = (config: FrozenConfig | undefined): Hook[] =>
   config?.hooks.filter(({ on }) => on === "tool.before") ?? [];
 
 /** Errs towards yes: any mention counts, and so does any expression, which can reach a field without naming it. */
-export function mayRead(config: FrozenConfig, root: "identity" | "thread" | "turn"): boolean {
-  const hooks = callHooks(config);
-  return (
-    hooks.some(({ when, expr }) => when ?? expr) || JSON.stringify([config.conditionalGrants, hooks]).includes(root)
-  );
+export function mayRead(root: "identity" | "thread" | "turn", grants: unknown[], hooks: Hook[] = []): boolean {
+  return hooks.some(({ when, expr }) => when ?? expr) || JSON.stringify([grants, hooks]).includes(root);
 }
 
 /** A role may allow a tool that does not exist, or that its toolset leaves out, and nobody can call that. */
@@ -78,7 +75,8 @@ function callable(config: FrozenConfig | undefined): Pick<Access, "reach"> {
 
 function changedAttributes(before: Policy | undefined, after: Policy): string[] {
   const [old, current] = [before?.identity.attributes, after.identity.attributes];
-  if (old === undefined || isDeepStrictEqual(old, current) || !mayRead(after.config, "identity")) return [];
+  if (old === undefined || isDeepStrictEqual(old, current)) return [];
+  if (!mayRead("identity", after.config.conditionalGrants, callHooks(after.config))) return [];
   return Object.keys({ ...old, ...current }).filter((name) => !isDeepStrictEqual(old[name], current[name]));
 }
 

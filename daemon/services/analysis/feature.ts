@@ -1,6 +1,7 @@
 import type { Feature } from "../../feature.ts";
 import type { Services } from "../services.ts";
+import { analysisRoutes } from "./routes.ts";
 
-export function analysisFeature(_services: Services): Feature {
-  return {};
+export function analysisFeature(services: Services): Feature {
+  return { routes: analysisRoutes(services) };
 }
