@@ -6,6 +6,7 @@ import type { StoredThread, StoredTurn, Wait } from "../../actors/records.ts";
 import { waitOf } from "../../actors/turn-state.ts";
 import { callWrite } from "./call-index.ts";
 import type { Configs } from "./configs.ts";
+import { feedKeys } from "./feed-keys.ts";
 import { addressKey, dueKey, keys, seqKey } from "./keys.ts";
 import { pages, type Reader, readJson, type Write, type Writer } from "./store.ts";
 
@@ -28,6 +29,10 @@ function openWaitWrites(address: ThreadAddress, wait: Wait, open: boolean): Writ
   ];
   if (wait.expiresAt !== null) {
     writes.push([dueKey(Date.parse(wait.expiresAt), "wait", wait.id), open ? JSON.stringify(address) : null]);
+  }
+  if (wait.kind === "feed") {
+    const feed = { workspaceId: address.workspaceId, feedId: String(wait.detail?.feedId) };
+    writes.push([feedKeys.listeners(feed) + wait.id, open ? JSON.stringify(address) : null]);
   }
   return writes;
 }
@@ -79,7 +84,8 @@ function writesOf(address: ThreadAddress, change: Change): Write[] {
   for (const [span, tally] of change.tallies ?? []) writes.push([keys.tallies(address) + span, JSON.stringify(tally)]);
   for (const notice of change.notices ?? []) {
     writes.push([keys.notices(address) + notice.id, JSON.stringify(notice)]);
-    writes.push([dueKey(Date.parse(notice.at), "notice", notice.id), JSON.stringify({ address, attempts: 0 })]);
+    const due = dueKey(Date.parse(notice.at), "notice", notice.id);
+    writes.push([due, JSON.stringify({ address, attempts: 0 })], [keys.links(address) + due, ""]);
   }
   return change.rider ? writes.concat(change.rider) : writes;
 }
@@ -110,13 +116,15 @@ export function createJournal(store: Writer, configs: Configs): JournalPort {
     },
     sync: () => store.flush(),
 
-    async agent(address, month) {
+    async agent(address, month, sinceMs) {
       const prefix = keys.tallies(address);
       const [days, total, doubts] = await Promise.all([
         store.range({ prefix, after: month, before: "total" }),
         store.get(`${prefix}total`),
         store.range({ prefix: keys.doubts(address) }),
       ]);
+      const stale = doubts.filter(([, atMs]) => Number(atMs) < sinceMs);
+      if (stale.length > 0) store.stage(stale.map(([print]) => [keys.doubts(address) + print, null]));
       if (total !== undefined) days.push(["total", total]);
       return {
         tallies: days.map(([span, tally]) => [span, JSON.parse(tally)]),
