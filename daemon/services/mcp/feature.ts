@@ -1,6 +1,92 @@
+/** Each agent's tools as an MCP server. */
+
+import Type from "typebox";
+import { newId } from "../../../actors/ids.ts";
+import { JsonObject } from "../../../actors/records.ts";
+import { isRecord } from "../../../plugins/mcp/acceptable.ts";
+import { stillAuthentic } from "../../api/auth.ts";
+import { queryOf } from "../../api/paging.ts";
+import { type AgentCall, agentRoutes, type Call, type Route } from "../../api/route.ts";
+import { WritError } from "../../errors.ts";
 import type { Feature } from "../../feature.ts";
 import type { Services } from "../services.ts";
+import { createCalls, type Exchange } from "./call.ts";
+import { createClaims } from "./claims.ts";
 
-export function mcpFeature(_services: Services): Feature {
-  return {};
+const Query = queryOf({
+  boundKey: Type.Optional(Type.Boolean({ description: "Refuse a key that is not bound to this agent" })),
+});
+const ENDPOINT = { path: "/mcp", access: ["turns"], agentKeys: true, query: Query } satisfies Partial<Route>;
+
+type McpCall = Omit<Call, "query"> & AgentCall;
+
+export function mcpFeature(services: Services): Feature {
+  const agentRoute = agentRoutes(services.control);
+  const claims = createClaims(services);
+  const calls = createCalls(services, claims);
+  let protocol: typeof import("./protocol.ts") | undefined;
+
+  /** Before 2026-07-28, a client cancels with a request of its own, and may leave the first one's connection open. */
+  const cancellers = new Map<string, () => void>();
+  const requestKey = ({ caller, agent, request }: McpCall, id: unknown) =>
+    JSON.stringify([agent.id, caller.key?.id, request.headers["mcp-session-id"], id]);
+
+  function openExchange(call: McpCall, id: unknown): Exchange {
+    const { caller, agent, address, request, reply } = call;
+    const listeners: (() => void)[] = [];
+    const exchange: Exchange = {
+      caller,
+      agent,
+      address,
+      response: reply.raw,
+      hasLeft: reply.raw.destroyed,
+      onLeft: (listener) => (exchange.hasLeft ? listener() : listeners.push(listener)),
+      stillAllowed: () => stillAuthentic(services.control, caller, request.headers, ENDPOINT),
+    };
+    const key = requestKey(call, id);
+    const leave = () => {
+      exchange.hasLeft = true;
+      if (cancellers.get(key) === leave) cancellers.delete(key);
+      for (const listener of listeners) listener();
+    };
+    if (id !== undefined && !exchange.hasLeft) cancellers.set(key, leave);
+    reply.raw.once("close", leave);
+    return exchange;
+  }
+
+  const post = agentRoute({
+    ...ENDPOINT,
+    method: "POST",
+    summary: "The agent's tools as an MCP server, over Streamable HTTP",
+    reply: JsonObject,
+    async handle(call) {
+      const { caller, agent, body, query, reply } = call;
+      if (query.boundKey && caller.key?.agentId === undefined) {
+        const remedy = `Make one with \`writ key create --agent ${agent.name}\`.`;
+        throw new WritError("forbidden", `This needs a key that is bound to the agent. ${remedy}`);
+      }
+      protocol ??= await import("./protocol.ts");
+      const { method, id, params } = isRecord(body) ? body : {};
+      // Nothing is kept for a session. Its id only tells apart the request ids of clients that share a key.
+      if (method === "initialize") reply.raw.setHeader("mcp-session-id", newId("mcp"));
+      if (method === "notifications/cancelled" && isRecord(params))
+        cancellers.get(requestKey(call, params.requestId))?.();
+      reply.hijack();
+      await protocol.serve(calls, openExchange(call, id), body);
+    },
+  });
+
+  const notOffered = (method: "GET" | "DELETE", what: string) =>
+    agentRoute({
+      ...ENDPOINT,
+      method,
+      summary: `Tells an MCP client that there is no ${what}`,
+      status: 405,
+      handle: async ({ reply }) => reply.header("allow", "POST").send(),
+    });
+
+  return {
+    routes: [post, notOffered("GET", "stream of notifications"), notOffered("DELETE", "session to end")],
+    eraser: { thread: claims.erase },
+  };
 }

@@ -1,0 +1,138 @@
+/** Runs a chat completion request as a turn. */
+
+import { newId } from "../../../actors/ids.ts";
+import { canonicalJson, sha256 } from "../../../policy/canonical-json.ts";
+import { type AgentCall, agentFor, type Call } from "../../api/route.ts";
+import { idempotencyKeyOf, whenGone } from "../../api/routes/turns.ts";
+import { ERRORS, invalid, unlessMissing, WritError } from "../../errors.ts";
+import { agentPrefix, keys } from "../../store/keys.ts";
+import type { Services } from "../services.ts";
+import type { Deltas } from "../turns/deltas.ts";
+import { isSettled } from "../turns/follow.ts";
+import type { TurnAddress } from "../turns/history.ts";
+import type { Posting } from "../turns/turns.ts";
+import { completionOf, conclusionOf } from "./reply.ts";
+import { type ChatRequest, turnRequestOf } from "./request.ts";
+import { streamCompletion } from "./stream.ts";
+
+type ChatCall = Call<undefined, typeof ChatRequest> & AgentCall;
+
+function namedThread({ request }: ChatCall): string | undefined {
+  const threadId = request.headers["writ-thread"]?.toString();
+  if (threadId !== undefined && !/^\w+$/.test(threadId)) throw invalid("Writ-Thread", "must be a thread's id");
+  return threadId;
+}
+
+const retriesOf = ({ request }: ChatCall) => request.headers["x-stainless-retry-count"];
+const mayRepeat = (call: ChatCall) => idempotencyKeyOf(call.request) !== undefined || Number(retriesOf(call)) > 0;
+
+/** Starts listening before the turn is posted, because its first words may come before it is on disk. */
+function overhear(deltas: Deltas, threadId: string) {
+  const early: [turnId: string, text: string][] = [];
+  let pass = (turnId: string, text: string) => void early.push([turnId, text]);
+  return {
+    stop: deltas.watch(threadId, (turnId, text) => pass(turnId, text)),
+    listen(wanted: string, listener: (text: string) => void): void {
+      pass = (turnId, text) => void (turnId === wanted && listener(text));
+      for (const [turnId, text] of early.splice(0)) pass(turnId, text);
+    },
+  };
+}
+
+export function createCompletions(services: Services) {
+  const { store, control, admission, turns, follower, history, deltas, log } = services;
+
+  /**
+   * OpenAI's clients send a request again by themselves after a time-out or a lost connection, with no idempotency key
+   * but with a count of their retries. So a request has a key made for it, which is kept until its reply has left.
+   */
+  async function retryGuard(call: ChatCall, threadId: string): Promise<Pick<Posting, "idempotencyKey" | "rider">> {
+    const { caller, address, body, request, reply } = call;
+    const idempotencyKey = idempotencyKeyOf(request);
+    if (idempotencyKey !== undefined || retriesOf(call) === undefined) return { idempotencyKey };
+    const digest = sha256(canonicalJson([caller.key?.id, namedThread(call), body]), "base64url");
+    const key = `${agentPrefix(address)}chat/${digest}`;
+    const earlier = mayRepeat(call) ? await store.get(key) : undefined;
+    const attempt = earlier ?? newId("chat");
+    reply.raw.once("finish", () => {
+      if (reply.statusCode === 200) store.stage([[key, null]]);
+    });
+    const link = keys.links({ ...address, threadId }) + key;
+    return {
+      idempotencyKey: attempt,
+      rider: [
+        [key, attempt],
+        [link, ""],
+      ],
+    };
+  }
+
+  async function post(call: ChatCall, threadId: string) {
+    const { caller, agent, address, body, reply } = call;
+    const hasThread = namedThread(call) !== undefined;
+    const profileHasSchema = (await admission.preview(address.workspaceId, agent.id))?.outputSchema !== undefined;
+    const keepImage = async (_url: string, path: string) => Promise.reject(invalid(path, "is an image"));
+    const request = await turnRequestOf(body, { hasThread, profileHasSchema, keepImage });
+    const thread = hasThread ? threadId : { id: threadId };
+    const turn = await turns.post(caller, agent, { thread, request, ...(await retryGuard(call, threadId)) });
+    reply.raw.setHeader("x-should-retry", "false");
+    await store.flush();
+    reply.raw.setHeader("writ-thread", turn.threadId).setHeader("writ-turn", turn.turnId);
+    return { turn, isJson: profileHasSchema || request.outputSchema !== undefined };
+  }
+
+  const settled = ({ reply }: ChatCall, turn: TurnAddress) => follower.follow(turn, isSettled, whenGone(reply));
+
+  async function whole(call: ChatCall, threadId: string): Promise<object> {
+    const { turn: address, isJson } = await post(call, threadId);
+    const turn = await settled(call, address);
+    const conclusion = conclusionOf(turn, await history.events(address), isJson);
+    if (!("error" in conclusion)) return completionOf(turn, call.agent.name, conclusion);
+    call.reply.code(conclusion.status);
+    return { error: conclusion.error };
+  }
+
+  /** Closing the stream is how a chat's stop button works. A caller with an idempotency key means to come back. */
+  async function settledOrStopped(call: ChatCall, address: TurnAddress) {
+    const turn = await settled(call, address);
+    if (call.reply.raw.destroyed && !isSettled(turn) && idempotencyKeyOf(call.request) === undefined) {
+      await turns.cancel(call.caller, address, "The chat client closed the stream").catch(unlessMissing);
+    }
+    return turn;
+  }
+
+  async function streamed(call: ChatCall, threadId: string): Promise<void> {
+    const { agent, body, reply } = call;
+    const arrivedMs = Date.now();
+    const { stop, listen } = overhear(deltas, threadId);
+    try {
+      const { turn: address, isJson } = await post(call, threadId);
+      // A request that repeats another may have missed the first deltas, so it gets each reply whole.
+      const isRepeat = mayRepeat(call) && Date.parse((await history.stored(address)).createdAt) < arrivedMs;
+      // A client that left before its stream opened has timed out, and will try again.
+      const hadLeft = reply.raw.destroyed;
+      await streamCompletion(services, {
+        response: reply.hijack().raw,
+        address,
+        model: agent.name,
+        includeUsage: body.stream_options?.include_usage === true,
+        isJson,
+        listen: isRepeat ? undefined : (listener) => listen(address.turnId, listener),
+        settled: () => (hadLeft ? settled : settledOrStopped)(call, address),
+      });
+    } catch (error) {
+      if (!reply.sent) throw error;
+      if (!(error instanceof WritError)) log.error({ err: error }, "A chat stream met a fault");
+      const { code, message } = error instanceof WritError ? error : { code: "internal", message: ERRORS.internal[1] };
+      if (!reply.raw.headersSent) reply.raw.setHeader("content-type", "text/event-stream");
+      reply.raw.end(`data: ${JSON.stringify({ error: { code, message } })}\n\n`);
+    } finally {
+      stop();
+    }
+  }
+
+  return async (request: Omit<ChatCall, keyof AgentCall>): Promise<unknown> => {
+    const call = { ...request, ...(await agentFor(control, request.caller, request.body.model)) };
+    return (call.body.stream ? streamed : whole)(call, namedThread(call) ?? newId("thr"));
+  };
+}

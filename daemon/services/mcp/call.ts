@@ -1,0 +1,104 @@
+/** Runs one MCP call as a turn, and holds the request for as long as is useful. */
+
+import type { ServerResponse } from "node:http";
+import type { CallToolResult } from "@modelcontextprotocol/server";
+import type { Result } from "../../../actors/call-result.ts";
+import type { Turn } from "../../../actors/records.ts";
+import { toolboxOf } from "../../../actors/toolbox.ts";
+import { toolIdFor } from "../../../policy/tool-names.ts";
+import type { AgentCall } from "../../api/route.ts";
+import type { Caller } from "../../caller.ts";
+import { notFound, unlessMissing, WritError } from "../../errors.ts";
+import type { Services } from "../services.ts";
+import { isSettled, type OnGone } from "../turns/follow.ts";
+import { hasEnded, type TurnAddress } from "../turns/history.ts";
+import type { Claim, Claims } from "./claims.ts";
+import { asRepeat, refusal, resultOf } from "./result.ts";
+
+/** One HTTP request from an MCP client. */
+export interface Exchange extends AgentCall {
+  caller: Caller;
+  response: ServerResponse;
+  /** The client has cancelled the request, or its connection has closed. */
+  hasLeft: boolean;
+  onLeft: OnGone;
+  stillAllowed(): Promise<boolean>;
+}
+
+export interface CallParams {
+  name: string;
+  arguments?: Record<string, unknown>;
+}
+
+export function createCalls(services: Services, claims: Claims) {
+  const { admission, follower, history, limits, log } = services;
+
+  async function configOf({ address, agent }: Exchange) {
+    const config = await admission.preview(address.workspaceId, address.agentId);
+    if (config === undefined) throw notFound("agent", agent.name);
+    return config;
+  }
+
+  /** A tool that is running is waited for, since it has a time limit of its own. A wait may take days. */
+  async function outcome(address: TurnAddress, exchange: Exchange): Promise<Turn> {
+    let turn = await follower.follow(address, isSettled, exchange.onLeft);
+    if (turn.status !== "waiting") return turn;
+    let timer: NodeJS.Timeout | undefined;
+    turn = await follower
+      .follow(address, hasEnded, (giveUp) => {
+        timer = setTimeout(giveUp, limits.mcpWaitSeconds * 1000);
+        exchange.onLeft(giveUp);
+      })
+      .finally(() => clearTimeout(timer));
+    if (turn.status === "running") turn = await follower.follow(address, isSettled, exchange.onLeft);
+    if (await exchange.stillAllowed()) return turn;
+    throw new WritError("unauthorized", "The API key lost its access while the call was waiting.");
+  }
+
+  async function callResult(address: TurnAddress, turn: Turn): Promise<Result | undefined> {
+    if (turn.status === "completed") return turn.result as Result;
+    if (!hasEnded(turn)) return undefined;
+    return (await history.events(address)).find((event) => event.type === "tool.returned")?.data;
+  }
+
+  /** A result counts as collected only once it has left whole, for a client that was still listening. */
+  function releaseAfterReply(claim: Claim, exchange: Exchange, isFinal: boolean): void {
+    const { response } = exchange;
+    const { socket } = response.req;
+    const release = (sent: boolean) =>
+      void claim
+        .release(isFinal && sent)
+        .catch(unlessMissing)
+        .catch((err: unknown) => log.debug({ err }, "An MCP call could not be released"));
+    if (exchange.hasLeft) release(false);
+    else response.once("close", () => release(response.writableFinished && !socket.destroyed));
+  }
+
+  async function run(exchange: Exchange, { name, arguments: input = {} }: CallParams): Promise<CallToolResult> {
+    const { caller, agent, address } = exchange;
+    const found = toolboxOf(await configOf(exchange)).find(name);
+    const tool = found?.id ?? toolIdFor(name.slice(0, 256));
+    const claim = await claims.claim({ caller, agent, address, tool, input, effect: found?.effect ?? "write" });
+    let isFinal = false;
+    try {
+      const turn = await outcome(claim.turn, exchange);
+      const result = await resultOf(turn, await callResult(claim.turn, turn), async () => undefined);
+      isFinal = hasEnded(turn);
+      return isFinal && claim.isRepeat ? asRepeat(result, turn) : result;
+    } finally {
+      releaseAfterReply(claim, exchange, isFinal);
+    }
+  }
+
+  return {
+    configOf,
+    /** A refusal is a result too, so that the client's model reads why. */
+    call: (exchange: Exchange, params: CallParams): Promise<CallToolResult> =>
+      run(exchange, params).catch((error: unknown) => {
+        if (error instanceof WritError) return refusal(error.code, error.message);
+        log.error({ err: error }, "An MCP call met a fault");
+        return refusal("internal", "Writ met a fault of its own. The same input picks the call up, if it began.");
+      }),
+  };
+}
+export type Calls = ReturnType<typeof createCalls>;
