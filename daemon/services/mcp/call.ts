@@ -3,9 +3,10 @@
 import type { ServerResponse } from "node:http";
 import type { CallToolResult } from "@modelcontextprotocol/server";
 import type { Result } from "../../../actors/call-result.ts";
+import { CALLER, FINDER } from "../../../actors/finder.ts";
 import type { Turn } from "../../../actors/records.ts";
 import { toolboxOf } from "../../../actors/toolbox.ts";
-import { toolIdFor } from "../../../policy/tool-names.ts";
+import { shortName, toolIdFor } from "../../../policy/tool-names.ts";
 import type { AgentCall } from "../../api/route.ts";
 import type { Caller } from "../../caller.ts";
 import { notFound, unlessMissing, WritError } from "../../errors.ts";
@@ -14,6 +15,7 @@ import { isSettled, type OnGone } from "../turns/follow.ts";
 import { hasEnded, type TurnAddress } from "../turns/history.ts";
 import type { Claim, Claims } from "./claims.ts";
 import { asRepeat, refusal, resultOf } from "./result.ts";
+import type { CallParams } from "./server.ts";
 
 /** One HTTP request from an MCP client. */
 export interface Exchange extends AgentCall {
@@ -23,11 +25,6 @@ export interface Exchange extends AgentCall {
   hasLeft: boolean;
   onLeft: OnGone;
   stillAllowed(): Promise<boolean>;
-}
-
-export interface CallParams {
-  name: string;
-  arguments?: Record<string, unknown>;
 }
 
 export function createCalls(services: Services, claims: Claims) {
@@ -77,6 +74,7 @@ export function createCalls(services: Services, claims: Claims) {
   async function run(exchange: Exchange, { name, arguments: input = {} }: CallParams): Promise<CallToolResult> {
     const { caller, agent, address } = exchange;
     const found = toolboxOf(await configOf(exchange)).find(name);
+    if (found === FINDER || found === CALLER) return refusal("denied", `There is no tool named ${shortName(found.id)}`);
     const tool = found?.id ?? toolIdFor(name.slice(0, 256));
     const claim = await claims.claim({ caller, agent, address, tool, input, effect: found?.effect ?? "write" });
     let isFinal = false;

@@ -3,7 +3,7 @@
 import Type from "typebox";
 import { newId } from "../../../actors/ids.ts";
 import { JsonObject } from "../../../actors/records.ts";
-import { isRecord } from "../../../plugins/mcp/acceptable.ts";
+import { isRecord } from "../../../policy/json-value.ts";
 import { stillAuthentic } from "../../api/auth.ts";
 import { queryOf } from "../../api/paging.ts";
 import { type AgentCall, agentRoutes, type Call, type Route } from "../../api/route.ts";

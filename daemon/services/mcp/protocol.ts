@@ -10,19 +10,12 @@ import {
   createMcpHandler,
   isJsonContentType,
   SERVER_INFO_META_KEY,
-  Server,
   SUPPORTED_PROTOCOL_VERSIONS,
 } from "@modelcontextprotocol/server";
-import { isRecord } from "../../../plugins/mcp/acceptable.ts";
-import { VERSION } from "../../version.ts";
-import type { CallParams, Calls, Exchange } from "./call.ts";
+import { isRecord } from "../../../policy/json-value.ts";
+import type { Calls, Exchange } from "./call.ts";
 import { listTools } from "./listing.ts";
-
-const STATELESS_REVISION = "2026-07-28";
-const SERVER_INFO = { name: "writ", version: VERSION };
-const INSTRUCTIONS =
-  "Writ checks each call against this agent's policy. A result that starts with `pending:` is waiting, usually for a " +
-  "person's approval: tell the user, then call again with exactly the same input to collect it.";
+import { type CallParams, SERVER_INFO, STATELESS_REVISION, type Tools, toolServer } from "./server.ts";
 
 interface PlainCall {
   id: unknown;
@@ -45,17 +38,16 @@ function plainCall(headers: IncomingHttpHeaders, body: unknown): PlainCall | und
   return { id: body.id, params: { name, arguments: input }, isStateless };
 }
 
-function serverFor(calls: Calls, exchange: Exchange): Server {
-  const server = new Server(SERVER_INFO, { capabilities: { tools: {} }, instructions: INSTRUCTIONS });
-  server.setRequestHandler("tools/list", async () => ({ tools: listTools(await calls.configOf(exchange)) }));
-  server.setRequestHandler("tools/call", ({ params }) => calls.call(exchange, params));
-  return server;
-}
-
 export async function serve(calls: Calls, exchange: Exchange, body: unknown): Promise<void> {
   const { response } = exchange;
   const plain = plainCall(response.req.headers, body);
-  if (!plain) return toNodeHandler(createMcpHandler(() => serverFor(calls, exchange)))(response.req, response, body);
+  if (!plain) {
+    const tools: Tools = {
+      list: async () => listTools(await calls.configOf(exchange)),
+      call: (params) => calls.call(exchange, params),
+    };
+    return toNodeHandler(createMcpHandler(() => toolServer(tools)))(response.req, response, body);
+  }
   const result = await calls.call(exchange, plain.params);
   const stamp = { resultType: "complete", _meta: { ...result._meta, [SERVER_INFO_META_KEY]: SERVER_INFO } };
   const answer = { jsonrpc: "2.0", id: plain.id, result: plain.isStateless ? { ...result, ...stamp } : result };

@@ -4,7 +4,7 @@ import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/server"
 import type { Result } from "../../../actors/call-result.ts";
 import type { Turn } from "../../../actors/records.ts";
 import { outputText } from "../../../actors/transcript.ts";
-import { isRecord } from "../../../plugins/mcp/acceptable.ts";
+import { isRecord } from "../../../policy/json-value.ts";
 import { describeWait } from "../turns/describe-wait.ts";
 
 /** Gives an image's bytes in base64, unless they have been deleted. */
