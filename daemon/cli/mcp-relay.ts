@@ -1,6 +1,5 @@
 /** Serves MCP on stdio, in whichever revision the client speaks, and passes each request on to the daemon. */
 
-import type { Writable } from "node:stream";
 import { finished } from "node:stream/promises";
 import {
   type CallToolResult,
@@ -60,7 +59,7 @@ export async function relayMcp(cli: Cli, agent: string): Promise<void> {
   // A wrong key or address fails the command, which is where a client shows why a server did not start.
   await ask("server/discover");
   const { stdin, stdout } = cli.host;
-  const transport = new StdioServerTransport(stdin, stdout as Writable);
+  const transport = new StdioServerTransport(stdin, stdout);
   const server = serveStdio(() => toolServer(tools), { transport, onerror: ({ message }) => cli.note(message) });
   await finished(stdin, { writable: false });
   await server.close();

@@ -2,12 +2,13 @@
 
 import { newId } from "../../../actors/ids.ts";
 import { canonicalJson, sha256 } from "../../../policy/canonical-json.ts";
+import { whenOver } from "../../api/delivery.ts";
 import { type AgentCall, agentFor, type Call } from "../../api/route.ts";
 import { idempotencyKeyOf, whenGone } from "../../api/routes/turns.ts";
 import { ERRORS, invalid, unlessMissing, WritError } from "../../errors.ts";
 import { agentPrefix, keys } from "../../store/keys.ts";
 import type { Services } from "../services.ts";
-import type { Deltas } from "../turns/deltas.ts";
+import type { DeltaListener, Deltas } from "../turns/deltas.ts";
 import { isSettled } from "../turns/follow.ts";
 import type { TurnAddress } from "../turns/history.ts";
 import type { Posting } from "../turns/turns.ts";
@@ -29,18 +30,18 @@ const mayRepeat = (call: ChatCall) => idempotencyKeyOf(call.request) !== undefin
 /** Starts listening before the turn is posted, because its first words may come before it is on disk. */
 function overhear(deltas: Deltas, threadId: string) {
   const early: [turnId: string, text: string][] = [];
-  let pass = (turnId: string, text: string) => void early.push([turnId, text]);
+  let pass: DeltaListener = (turnId, text) => void early.push([turnId, text]);
   return {
     stop: deltas.watch(threadId, (turnId, text) => pass(turnId, text)),
     listen(wanted: string, listener: (text: string) => void): void {
-      pass = (turnId, text) => void (turnId === wanted && listener(text));
+      pass = (turnId, text) => (turnId === wanted ? listener(text) : undefined);
       for (const [turnId, text] of early.splice(0)) pass(turnId, text);
     },
   };
 }
 
 export function createCompletions(services: Services) {
-  const { store, control, admission, turns, follower, history, deltas, log } = services;
+  const { store, control, admission, attachments, turns, follower, history, deltas, log } = services;
 
   /**
    * OpenAI's clients send a request again by themselves after a time-out or a lost connection, with no idempotency key
@@ -54,8 +55,9 @@ export function createCompletions(services: Services) {
     const key = `${agentPrefix(address)}chat/${digest}`;
     const earlier = mayRepeat(call) ? await store.get(key) : undefined;
     const attempt = earlier ?? newId("chat");
-    reply.raw.once("finish", () => {
-      if (reply.statusCode === 200) store.stage([[key, null]]);
+    whenOver(reply.raw, (delivered) => {
+      // A post that met a 503 may have landed all the same.
+      if (delivered && reply.statusCode !== 503) store.stage([[key, null]]);
     });
     const link = keys.links({ ...address, threadId }) + key;
     return {
@@ -71,10 +73,10 @@ export function createCompletions(services: Services) {
     const { caller, agent, address, body, reply } = call;
     const hasThread = namedThread(call) !== undefined;
     const profileHasSchema = (await admission.preview(address.workspaceId, agent.id))?.outputSchema !== undefined;
-    const keepImage = async (_url: string, path: string) => Promise.reject(invalid(path, "is an image"));
-    const request = await turnRequestOf(body, { hasThread, profileHasSchema, keepImage });
+    const { request, images } = turnRequestOf(body, { hasThread, profileHasSchema });
     const thread = hasThread ? threadId : { id: threadId };
-    const turn = await turns.post(caller, agent, { thread, request, ...(await retryGuard(call, threadId)) });
+    const posting = { thread, request, ...(await retryGuard(call, threadId)) };
+    const turn = await attachments.post(turns, caller, agent, posting, images);
     reply.raw.setHeader("x-should-retry", "false");
     await store.flush();
     reply.raw.setHeader("writ-thread", turn.threadId).setHeader("writ-turn", turn.turnId);

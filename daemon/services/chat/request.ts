@@ -6,6 +6,7 @@ import type { Message, Part } from "../../../actors/model-port.ts";
 import { JsonObject } from "../../../actors/records.ts";
 import { invalid } from "../../errors.ts";
 import { checkUserSchema } from "../../validation.ts";
+import { decodeImage, type Image } from "../artifacts/attachments.ts";
 
 /** Clients send `null` for a field that they leave unset. */
 const Unset = <Schema extends TSchema>(schema: Schema) => Type.Optional(Type.Union([schema, Type.Null()]));
@@ -40,9 +41,6 @@ export const ChatRequest = Type.Object({
 });
 export type ChatRequest = Static<typeof ChatRequest>;
 
-/** Stores the image in a `data:` URL, and gives the part that stands for it. `path` names it in errors. */
-export type KeepImage = (url: string, path: string) => Promise<Part>;
-
 const INSTRUCTIONS = "Instructions from the chat application:";
 const TOOL_RESULT = "The chat application reports this result from a tool of its own:";
 
@@ -57,21 +55,25 @@ const LABELS: Partial<Record<ChatMessage["role"], string>> = {
 const text = (text: string): Part => ({ type: "text", text });
 const isBlank = (part: Part) => part.type === "text" && part.text.trim() === "";
 
-async function partsOf({ content }: ChatMessage, path: string, keepImage: KeepImage): Promise<Part[]> {
+/** Adds the bytes of each image to `images`. */
+function partsOf({ content }: ChatMessage, path: string, images: Image[]): Part[] {
   const parts: Part[] = typeof content === "string" ? [text(content)] : [];
   for (const [position, part] of Array.isArray(content) ? content.entries() : []) {
     const at = `${path}.content[${position}]`;
     const words = part.text ?? part.refusal;
     const url = typeof part.image_url === "string" ? part.image_url : part.image_url?.url;
-    if (url !== undefined) parts.push(await keepImage(url, at));
-    else if (typeof words === "string") parts.push(text(words));
+    if (url !== undefined) {
+      const image = decodeImage(`${at}.image_url.url`, url);
+      images.push(image);
+      parts.push(image.part);
+    } else if (typeof words === "string") parts.push(text(words));
     else throw invalid(at, "must hold text or an image_url; Writ takes no audio or files in a chat");
   }
   return parts.filter((part) => !isBlank(part));
 }
 
-async function messageOf(message: ChatMessage, path: string, keepImage: KeepImage): Promise<Message | undefined> {
-  const parts = await partsOf(message, path, keepImage);
+function messageOf(message: ChatMessage, path: string, images: Image[]): Message | undefined {
+  const parts = partsOf(message, path, images);
   if (message.role !== "assistant") {
     const label = LABELS[message.role];
     return parts.length === 0 ? undefined : { role: "user", content: label ? [text(label), ...parts] : parts };
@@ -83,21 +85,20 @@ async function messageOf(message: ChatMessage, path: string, keepImage: KeepImag
 }
 
 /** A thread that Writ keeps already holds all up to its last reply, so only what the user has said since is new. */
-async function continuation(messages: ChatMessage[], keepImage: KeepImage): Promise<Pick<TurnRequest, "input">> {
+function continuation(messages: ChatMessage[], images: Image[]): Pick<TurnRequest, "input"> {
   const lastReply = messages.findLastIndex(({ role }) => role === "assistant");
   const input: Part[][] = [];
   for (const [position, message] of messages.entries()) {
-    if (position > lastReply && message.role === "user")
-      input.push(await partsOf(message, `messages[${position}]`, keepImage));
+    if (position > lastReply && message.role === "user") input.push(partsOf(message, `messages[${position}]`, images));
   }
   if (input.flat().length === 0) throw invalid("messages", "must end with a user's message that is not empty");
   return { input: input.flat() };
 }
 
-async function conversation(messages: ChatMessage[], keepImage: KeepImage) {
+function conversation(messages: ChatMessage[], images: Image[]) {
   const history: Message[] = [];
   for (const [position, given] of messages.entries()) {
-    const message = await messageOf(given, `messages[${position}]`, keepImage);
+    const message = messageOf(given, `messages[${position}]`, images);
     if (message) history.push(message);
   }
   const last = history.at(-1);
@@ -116,11 +117,12 @@ function outputSchemaOf({ response_format: format }: ChatRequest, profileHasSche
   return schema;
 }
 
-export async function turnRequestOf(
+export function turnRequestOf(
   body: ChatRequest,
-  context: { hasThread: boolean; profileHasSchema: boolean; keepImage: KeepImage },
-): Promise<TurnRequest> {
+  context: { hasThread: boolean; profileHasSchema: boolean },
+): { request: TurnRequest; images: Image[] } {
   const outputSchema = outputSchemaOf(body, context.profileHasSchema);
-  const said = await (context.hasThread ? continuation : conversation)(body.messages, context.keepImage);
-  return { trigger: "chat", ...said, outputSchema, metadata: body.metadata ?? undefined };
+  const images: Image[] = [];
+  const said = (context.hasThread ? continuation : conversation)(body.messages, images);
+  return { request: { trigger: "chat", ...said, outputSchema, metadata: body.metadata ?? undefined }, images };
 }

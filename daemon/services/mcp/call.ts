@@ -9,7 +9,7 @@ import { toolboxOf } from "../../../actors/toolbox.ts";
 import { shortName, toolIdFor } from "../../../policy/tool-names.ts";
 import type { AgentCall } from "../../api/route.ts";
 import type { Caller } from "../../caller.ts";
-import { notFound, unlessMissing, WritError } from "../../errors.ts";
+import { notFound, WritError } from "../../errors.ts";
 import type { Services } from "../services.ts";
 import { isSettled, type OnGone } from "../turns/follow.ts";
 import { hasEnded, type TurnAddress } from "../turns/history.ts";
@@ -21,14 +21,14 @@ import type { CallParams } from "./server.ts";
 export interface Exchange extends AgentCall {
   caller: Caller;
   response: ServerResponse;
-  /** The client has cancelled the request, or its connection has closed. */
+  /** The client has cancelled the request, or its connection closed before the whole reply had left. */
   hasLeft: boolean;
   onLeft: OnGone;
   stillAllowed(): Promise<boolean>;
 }
 
 export function createCalls(services: Services, claims: Claims) {
-  const { admission, follower, history, limits, log } = services;
+  const { admission, attachments, follower, history, limits, log } = services;
 
   async function configOf({ address, agent }: Exchange) {
     const config = await admission.preview(address.workspaceId, address.agentId);
@@ -60,15 +60,12 @@ export function createCalls(services: Services, claims: Claims) {
 
   /** A result counts as collected only once it has left whole, for a client that was still listening. */
   function releaseAfterReply(claim: Claim, exchange: Exchange, isFinal: boolean): void {
-    const { response } = exchange;
-    const { socket } = response.req;
-    const release = (sent: boolean) =>
-      void claim
-        .release(isFinal && sent)
-        .catch(unlessMissing)
-        .catch((err: unknown) => log.debug({ err }, "An MCP call could not be released"));
-    if (exchange.hasLeft) release(false);
-    else response.once("close", () => release(response.writableFinished && !socket.destroyed));
+    const release = () =>
+      void claim.release(isFinal && !exchange.hasLeft).catch((err: unknown) => {
+        if (!(err instanceof WritError)) log.warn({ err }, "An MCP call could not be released");
+      });
+    if (exchange.hasLeft) release();
+    else exchange.response.once("close", release);
   }
 
   async function run(exchange: Exchange, { name, arguments: input = {} }: CallParams): Promise<CallToolResult> {
@@ -76,11 +73,13 @@ export function createCalls(services: Services, claims: Claims) {
     const found = toolboxOf(await configOf(exchange)).find(name);
     if (found === FINDER || found === CALLER) return refusal("denied", `There is no tool named ${shortName(found.id)}`);
     const tool = found?.id ?? toolIdFor(name.slice(0, 256));
-    const claim = await claims.claim({ caller, agent, address, tool, input, effect: found?.effect ?? "write" });
+    const effect = found?.effect ?? "write";
+    const claim = await claims.claim({ caller, agent, address, tool, input, effect, hasLeft: () => exchange.hasLeft });
     let isFinal = false;
     try {
       const turn = await outcome(claim.turn, exchange);
-      const result = await resultOf(turn, await callResult(claim.turn, turn), async () => undefined);
+      const readImage = async (sha256: string) => (await attachments.read(claim.turn, sha256))?.toString("base64");
+      const result = await resultOf(turn, await callResult(claim.turn, turn), readImage);
       isFinal = hasEnded(turn);
       return isFinal && claim.isRepeat ? asRepeat(result, turn) : result;
     } finally {

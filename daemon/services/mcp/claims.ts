@@ -26,6 +26,7 @@ export interface DirectCall extends AgentCall {
   tool: string;
   input: Record<string, unknown>;
   effect: FrozenTool["effect"];
+  hasLeft(): boolean;
 }
 
 /** One request's hold on a call. */
@@ -45,7 +46,7 @@ interface Uncollected {
 /** A call for which requests are open at this moment. */
 interface Held {
   turn: TurnAddress;
-  requests: number;
+  requests: Set<DirectCall>;
   /** Whether an identical request joins it. Otherwise that is a second call, which happens to be the same. */
   isShared?: Promise<boolean>;
 }
@@ -88,13 +89,19 @@ export function createClaims({ store, turns, follower }: Pick<Services, "store" 
     return (await store.range({ prefix: keys.waits(turn), limit: 1, keysOnly: true })).length > 0;
   }
 
+  async function turnOn(thread: ThreadAddress): Promise<TurnAddress | undefined> {
+    const [first] = await store.range({ prefix: keys.turns(thread), limit: 1, keysOnly: true });
+    return first && { ...thread, turnId: first[0] };
+  }
+
   async function pickUp(agent: AgentAddress, key: string, { threadId, effect }: Uncollected) {
     const open = held.get(threadId);
-    if (open) return (await (open.isShared ??= asksApproval(open.turn))) ? open : undefined;
-    const thread = { ...agent, threadId };
-    const [[turnId] = []] = await store.range({ prefix: keys.turns(thread), limit: 1, keysOnly: true });
-    if (turnId !== undefined && (await isWorthKeeping({ ...thread, turnId }, effect))) {
-      return { turn: { ...thread, turnId }, requests: 0, isShared: Promise.resolve(true) };
+    if (open && (await (open.isShared ??= asksApproval(open.turn)))) return open;
+    // A client that gives up may ask again before its first request has been wound up.
+    if (open && ![...open.requests].every((request) => request.hasLeft())) return undefined;
+    const turn = open?.turn ?? (await turnOn({ ...agent, threadId }));
+    if (turn && (await isWorthKeeping(turn, effect))) {
+      return Object.assign(open ?? { turn, requests: new Set<DirectCall>() }, { isShared: Promise.resolve(true) });
     }
     await forget(key, threadId);
     return undefined;
@@ -110,7 +117,7 @@ export function createClaims({ store, turns, follower }: Pick<Services, "store" 
         request: { trigger: "mcp", input: [], call: { tool, input } },
         rider: [[backlinkKey({ ...address, threadId }), key]],
       });
-      return { turn, requests: 0 };
+      return { turn, requests: new Set() };
     } catch (error) {
       // Only a refusal is sure to have left no turn.
       if (error instanceof WritError) await forget(key, threadId);
@@ -118,13 +125,15 @@ export function createClaims({ store, turns, follower }: Pick<Services, "store" 
     }
   }
 
-  function hold({ caller, effect }: DirectCall, key: string, open: Held, isRepeat: boolean): Claim {
+  function hold(call: DirectCall, key: string, open: Held, isRepeat: boolean): Claim {
     const { turn } = open;
-    open.requests++;
+    const { caller, effect } = call;
+    open.requests.add(call);
     held.set(turn.threadId, open);
     const release = (collected: boolean) =>
       exclusive(key, async () => {
-        if (--open.requests === 0) held.delete(turn.threadId);
+        open.requests.delete(call);
+        if (open.requests.size === 0) held.delete(turn.threadId);
         if (!collected && (await isWorthKeeping(turn, effect))) return;
         await forget(key, turn.threadId);
         // Stopping anything but a read would leave its effect in doubt.

@@ -5,6 +5,7 @@ import { newId } from "../../../actors/ids.ts";
 import { JsonObject } from "../../../actors/records.ts";
 import { isRecord } from "../../../policy/json-value.ts";
 import { stillAuthentic } from "../../api/auth.ts";
+import { whenOver } from "../../api/delivery.ts";
 import { queryOf } from "../../api/paging.ts";
 import { type AgentCall, agentRoutes, type Call, type Route } from "../../api/route.ts";
 import { WritError } from "../../errors.ts";
@@ -39,18 +40,20 @@ export function mcpFeature(services: Services): Feature {
       agent,
       address,
       response: reply.raw,
-      hasLeft: reply.raw.destroyed,
+      hasLeft: false,
       onLeft: (listener) => (exchange.hasLeft ? listener() : listeners.push(listener)),
       stillAllowed: () => stillAuthentic(services.control, caller, request.headers, ENDPOINT),
     };
     const key = requestKey(call, id);
     const leave = () => {
       exchange.hasLeft = true;
-      if (cancellers.get(key) === leave) cancellers.delete(key);
-      for (const listener of listeners) listener();
+      for (const listener of listeners.splice(0)) listener();
     };
-    if (id !== undefined && !exchange.hasLeft) cancellers.set(key, leave);
-    reply.raw.once("close", leave);
+    if (id !== undefined) cancellers.set(key, leave);
+    whenOver(reply.raw, (delivered) => {
+      if (cancellers.get(key) === leave) cancellers.delete(key);
+      if (!delivered) leave();
+    });
     return exchange;
   }
 

@@ -7,6 +7,7 @@ import { inOrder } from "../../../support/mock-model.ts";
 const daemon = useDaemon();
 const SET = { name: "memory__set", input: { key: "a", value: 1 } };
 const ASK = { on: "tool.before", tool: "tool:builtin:memory.set", do: "ask", message: "A person decides" };
+const PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
 const SCHEMA = { type: "object", properties: { total: { type: "number" } }, required: ["total"] };
 
 const user = (content: any) => ({ role: "user" as const, content });
@@ -100,6 +101,15 @@ for (const api of ["openai-chat", "openai-responses", "anthropic"]) {
     );
   });
 }
+
+test("images reach the model, from the history too, and none is fetched from a URL", async (context) => {
+  const { ask, mock } = await chat(context);
+  const image = (url: string) => user([{ type: "image_url", image_url: { url, detail: "low" } }]);
+  const photo = image(`data:image/png;base64,${PNG}`);
+  await ask([photo, { role: "assistant", content: "A dot." }, photo]);
+  assert.equal(JSON.stringify(mock.requests[0].body).split(PNG).length, 3);
+  await assert.rejects(ask([image(`${mock.baseUrl}/dot.png`)]), { status: 400, message: /image_url\.url/ });
+});
 
 test("Writ-Thread continues a thread with only what is new, and only for the key that made it", async (context) => {
   const { workspace, agent, ask, mock } = await chat(context);

@@ -10,6 +10,7 @@ import { ASK, connectClient, shop, statusOf, textOf, turnOf, waitOf } from "./ha
 const daemon = useDaemon({ limits: { mcpWaitSeconds: 1 } });
 const PAY = { name: "shop__pay", arguments: { to: "ada", amount: 5 } };
 const HELD = { name: "shop__pay", arguments: { hold: true } };
+const PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
 const APPROVE = { decision: "approve" };
 
 describe("an agent's tools over MCP", { concurrency: true }, () => {
@@ -38,6 +39,18 @@ describe("an agent's tools over MCP", { concurrency: true }, () => {
       );
     });
 
+    test(`${revision}: a schema with a boolean for a property does not spoil the list`, async (context) => {
+      const { workspace, connect } = await shop(daemon, context, { allow: ["tool:workspace:app.*"] });
+      const input = { type: "object", properties: { anything: true, nothing: false } };
+      await workspace.post("/v1/toolsets", {
+        name: "app",
+        kind: "client",
+        tools: [{ name: "a", description: "A", input }],
+      });
+      const { tools } = await (await connect(revision)).listTools();
+      assert.deepEqual(tools[0].inputSchema.properties, { anything: {}, nothing: { not: {} } });
+    });
+
     test(`${revision}: each call is a turn on its own thread, under the roles, with a receipt`, async (context) => {
       const allow = [{ tool: "tool:workspace:shop.pay", where: [{ path: "input.amount", op: "lte", value: 10 }] }];
       const { key, agent, connect, runs } = await shop(daemon, context, { allow });
@@ -57,14 +70,17 @@ describe("an agent's tools over MCP", { concurrency: true }, () => {
       assert.equal(runs(), 2);
     });
 
-    test(`${revision}: a result comes whole, and structured when it is an object`, async (context) => {
+    test(`${revision}: a result comes whole, with its images, and structured when it is an object`, async (context) => {
       const long = "é".repeat(200_000);
       const { connect } = await shop(daemon, context, {}, [
         { name: "long", run: () => textResult(long) },
+        { name: "photo", run: () => ({ content: [{ type: "image", data: PNG, mimeType: "image/png" }] }) },
         { name: "record", run: () => ({ content: [], structuredContent: { total: 3 } }) },
       ]);
       const client = await connect(revision);
       assert.equal(textOf(await client.callTool({ name: "shop__long" })), long);
+      const photo = await client.callTool({ name: "shop__photo" });
+      assert.deepEqual(photo.content, [{ type: "image", data: PNG, mimeType: "image/png" }]);
       const record = await client.callTool({ name: "shop__record" });
       assert.deepEqual([record.structuredContent, textOf(record)], [{ total: 3 }, '{"total":3}']);
     });
@@ -157,6 +173,19 @@ describe("an agent's tools over MCP", { concurrency: true }, () => {
     assert.equal(textOf(await client.callTool(PAY)), "run 4");
   });
 
+  test("a repeat that comes while an abandoned write is still running joins it", async (context) => {
+    const { agent, key, gate, started, runs } = await shop(daemon, context);
+    const headers = { accept: "application/json, text/event-stream", "mcp-protocol-version": "2025-11-25" };
+    const send = (message: object) => key.send("POST", `${agent.path}/mcp`, { jsonrpc: "2.0", ...message }, headers);
+    const first = send({ id: 1, method: "tools/call", params: HELD });
+    await started(1);
+    await send({ method: "notifications/cancelled", params: { requestId: 1 } });
+    const second = send({ id: 2, method: "tools/call", params: HELD });
+    assert.equal(statusOf((await first).body.result), "pending");
+    gate.emit("open");
+    assert.deepEqual([textOf((await second).body.result), runs()], ["run 1", 1]);
+  });
+
   test("one key never picks up another's call", async (context) => {
     const { workspace, agent, connect } = await shop(daemon, context, { hooks: [ASK] });
     const [mine, theirs] = [
@@ -224,7 +253,10 @@ describe("an agent's tools over MCP", { concurrency: true }, () => {
       assert.equal((await key.send("POST", path, body, headers)).status, 400);
     }
     assert.equal(runs(), 0);
-    assert.match((await key.send("POST", path, body, { accept })).text, /run 1/);
+    for (const [index, more] of [{}, { "mcp-protocol-version": "2025-11-25" }, {}].entries()) {
+      const { text } = await key.send("POST", path, body, { accept, connection: "close", ...more });
+      assert.match(text, new RegExp(`run ${index + 1}`));
+    }
   });
 });
 
