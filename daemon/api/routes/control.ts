@@ -29,7 +29,7 @@ export function expectedVersion({ headers }: FastifyRequest): number | undefined
   return Number(version);
 }
 
-function checkVersion(request: FastifyRequest, { name, version }: Meta): void {
+export function checkVersion(request: FastifyRequest, { name, version }: Pick<Meta, "name" | "version">): void {
   const expected = expectedVersion(request) ?? version;
   if (expected !== version)
     throw new WritError("version_mismatch", `${name} is at version ${version}, not ${expected}. Read it again.`);

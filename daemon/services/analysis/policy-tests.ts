@@ -15,7 +15,6 @@ import { toolsets } from "../../control/kinds/toolsets.ts";
 import { CheckBody, checkCall, ThreadFacts } from "../../control/permissions.ts";
 import type { Records } from "../../control/records.ts";
 import { describedTools, loadError } from "../../control/toolset-tools.ts";
-import { invalid } from "../../errors.ts";
 import { VERDICTS } from "../calls/search.ts";
 import { assumptionNote, type Proposal, rehearse } from "./proposal.ts";
 
@@ -80,6 +79,7 @@ async function decide(
   { found, catalog, known, agentNames }: Awaited<ReturnType<typeof subjectsOf>>,
   evaluate: Evaluate,
 ): Promise<Pick<TestResult, "verdict" | "reason">> {
+  if (test.agent === "") return { verdict: null, reason: "It names no agent. Give it one, or put one beside `tests`" };
   const subject = found.get(test.agent);
   if (!subject)
     return { verdict: null, reason: `There is no agent ${test.agent}${didYouMean(test.agent, agentNames)}` };
@@ -100,10 +100,7 @@ export async function runPolicyTests(
   caller: Caller,
   { agent: usual, tests: given, ...proposal }: PolicyTests & Proposal,
 ): Promise<TestReport> {
-  const tests = given.map(({ agent = usual, ...test }, index) => {
-    if (agent === undefined) throw invalid(`tests[${index}]`, "needs an agent; name one here, or beside `tests`");
-    return { ...test, agent };
-  });
+  const tests = given.map(({ agent = usual ?? "", ...test }) => ({ ...test, agent }));
   const { subjects, assumed } = await rehearse(control, caller, proposal, async ({ records, apply }) => ({
     assumed: await apply(tests.map(({ tool }) => toolIdFor(tool))),
     subjects: await subjectsOf(records, new Set(tests.map(({ agent }) => agent))),
