@@ -4,7 +4,7 @@ import type { EventEmitter } from "node:events";
 import { resolve } from "node:path";
 import type { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
-import type { Command } from "commander";
+import { type Command, InvalidArgumentError } from "commander";
 import { isRecord } from "../../policy/json-value.ts";
 import { type Client, connect } from "../client/index.ts";
 import { messageOf } from "../errors.ts";
@@ -40,10 +40,14 @@ export function createCli(host: Host, options: GlobalOptions) {
     /** Where `connect` looked. */
     endpoint: undefined as Endpoint | undefined,
 
+    address: (): string | undefined =>
+      cli.endpoint && ("url" in cli.endpoint ? cli.endpoint.url : cli.endpoint.socketPath),
+    workspace: () => options.workspace ?? (host.env.WRIT_WORKSPACE || undefined),
+
     /** Finds the daemon by `--data` or `--url`. Nothing is sent until the client is used. */
     async connect(): Promise<Client> {
       cli.endpoint ??= await findEndpoint(cli);
-      return connect({ ...cli.endpoint, workspace: options.workspace ?? (host.env.WRIT_WORKSPACE || undefined) });
+      return connect({ ...cli.endpoint, workspace: cli.workspace() });
     },
 
     /** Prints `value` under `--json`, and otherwise what is meant for people. */
@@ -91,4 +95,24 @@ export function jsonObject(text: string, what: string): Record<string, unknown> 
   }
   if (!isRecord(value)) throw new Failure(`${what} must be a JSON object, such as '{"field":"value"}'.`);
   return value;
+}
+
+/** Parses an option's value. */
+export function wholeNumber(text: string): number {
+  if (!/^\d{1,15}$/.test(text)) throw new InvalidArgumentError("It must be a whole number.");
+  return Number(text);
+}
+
+/** Parses an option that may be repeated, or hold several values with commas between. */
+export function severalValues(text: string, earlier: string[] = []): string[] {
+  return [...earlier, ...text.split(",").map((value) => value.trim())];
+}
+
+/** The value of the variable that an option names. Secrets come this way, to stay out of the shell's history. */
+export function secretIn({ env }: Pick<Cli, "env">, variable: string, option: string): string {
+  const secret = env[variable]?.trim();
+  if (secret) return secret;
+  // Whatever does not look like a variable's name may be the secret itself, and is not repeated.
+  if (/^[A-Z_][A-Z\d_]*$/.test(variable)) throw new Failure(`The variable ${variable} is empty or not set.`);
+  throw new Failure(`${option} takes the name of an exported variable, with no $, and not its value.`);
 }

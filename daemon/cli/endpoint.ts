@@ -33,7 +33,7 @@ async function configured(surroundings: Surroundings, key: string): Promise<stri
   ]);
   const source = await readSource(resolve(surroundings.cwd, config), config);
   const part = { [key]: Reflect.get(Object(source.value), key) };
-  const value: unknown = Reflect.get(Object(withVariables(source, surroundings.env, part)), key);
+  const value: unknown = Reflect.get(Object(withVariables({ ...source, value: part }, surroundings.env)), key);
   return typeof value === "string" || typeof value === "number" ? String(value) : undefined;
 }
 

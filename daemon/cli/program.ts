@@ -3,18 +3,32 @@
 import { Command, CommanderError } from "commander";
 import { VERSION } from "../version.ts";
 import { createCli, examples, type Host, type Register } from "./cli.ts";
+import { registerApply } from "./commands/apply.ts";
 import { registerCalls } from "./commands/calls.ts";
+import { registerInit } from "./commands/init.ts";
+import { registerKey } from "./commands/key.ts";
+import { registerLogs } from "./commands/logs.ts";
 import { registerMcp } from "./commands/mcp.ts";
+import { registerModel } from "./commands/model.ts";
+import { registerPermissions } from "./commands/permissions.ts";
+import { registerPlugin } from "./commands/plugin.ts";
 import { registerPolicy } from "./commands/policy.ts";
+import { registerRecords } from "./commands/records.ts";
+import { registerRun } from "./commands/run.ts";
 import { registerServe } from "./commands/serve.ts";
+import { registerStatus } from "./commands/status.ts";
+import { registerStop } from "./commands/stop.ts";
 import { registerVerify } from "./commands/verify.ts";
+import { registerWaits } from "./commands/waits.ts";
 import { explain } from "./explain.ts";
 import { safeText } from "./safe-text.ts";
 
 const GROUPS: Record<string, Register[]> = {
-  "Set up:": [registerServe],
-  "Policy:": [registerCalls, registerPolicy, registerVerify],
-  "Operate:": [registerMcp],
+  "Set up:": [registerInit, registerServe, registerApply, registerModel, registerKey],
+  "Work:": [registerRun, registerLogs, registerWaits, registerStop, registerRecords],
+  "Policy:": [registerPermissions, registerCalls, registerPolicy, registerVerify],
+  "Plugins:": [registerPlugin],
+  "Operate:": [registerStatus, registerMcp],
 };
 
 function createProgram(host: Host): Command {

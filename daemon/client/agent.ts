@@ -11,7 +11,7 @@ import type { ResolveBody } from "../api/routes/waits.ts";
 import type { ViewOf } from "../control/kind.ts";
 import type { agents } from "../control/kinds/agents.ts";
 import type { CheckBody, CheckResult, Permissions, ThreadFacts } from "../control/permissions.ts";
-import { type FollowOptions, followEvents } from "./follow.ts";
+import { type Delta, type FollowOptions, followEvents } from "./follow.ts";
 import { type Http, path } from "./http.ts";
 
 export interface Snapshot {
@@ -49,7 +49,8 @@ function threadsOf(http: Http, base: string) {
     delete: (id: string) => request<void>("DELETE", one(id)),
     messages: (id: string) => listing<ThreadMessage>(`${one(id)}/messages`),
     events: (id: string) => listing<Event, { after?: number; order?: "asc" | "desc" }>(`${one(id)}/events`),
-    follow: (id: string, options: FollowOptions = {}) => followEvents(http, `${one(id)}/events`, options),
+    follow: (id: string, options: FollowOptions = {}) =>
+      followEvents<Event | Delta>(http, `${one(id)}/events`, options),
   };
 }
 

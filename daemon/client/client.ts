@@ -1,7 +1,8 @@
 /** The typed client. It takes only types from the daemon, and nothing from Node, so a browser can bundle it. */
 
 import type { Static } from "typebox";
-import type { Wait } from "../../actors/records.ts";
+import type { Event } from "../../actors/events.ts";
+import type { Turn, Wait } from "../../actors/records.ts";
 import type { CatalogTool } from "../api/routes/agents.ts";
 import type { ApplyReport, WorkspaceFile } from "../control/apply.ts";
 import type { AuditEntry } from "../control/audit.ts";
@@ -11,10 +12,13 @@ import type { FILE_KINDS } from "../control/kinds/index.ts";
 import type { workspaces } from "../control/kinds/workspaces.ts";
 import type { FieldProblem } from "../errors.ts";
 import { agentClient } from "./agent.ts";
+import { type FollowOptions, followEvents } from "./follow.ts";
 import { type Credentials, createHttp, type Http, path } from "./http.ts";
 import type { Transport } from "./transport.ts";
 
 type Kinds = typeof FILE_KINDS;
+
+export type PlacedEvent = Event & { agentId: string; threadId: string };
 
 interface ToolsetState {
   toolCount: number;
@@ -63,10 +67,16 @@ export function createClient(transport: Transport, credentials: Credentials = {}
       ...listing<Wait, { kind?: Wait["kind"] }>("/v1/waits"),
       get: (id: string) => request<Wait>("GET", path`/v1/waits/${id}`),
     },
+    /** Those of all agents. */
+    turns: { ...listing<Turn>("/v1/turns"), get: (id: string) => request<Turn>("GET", path`/v1/turns/${id}`) },
+    /** Every thread's events from now on. Unlike a thread's own stream, it skips what happens while it is cut off. */
+    follow: ({ agent, ...options }: Omit<FollowOptions, "after"> & { agent?: string } = {}) =>
+      followEvents<PlacedEvent>(http, "/v1/events", { ...options, query: { agent } }),
     tools: listing<Static<typeof CatalogTool>>("/v1/tools"),
     audit: listing<AuditEntry>("/v1/audit"),
     apply: (body: WorkspaceFile, query?: { dryRun?: boolean; prune?: boolean }) =>
       request<ApplyReport>("POST", "/v1/apply", { body, query }),
+    export: () => request<WorkspaceFile>("GET", "/v1/export"),
     signingKeys: () => request<{ keys: Record<string, unknown>[] }>("GET", "/v1/signing-keys"),
     health: () => request<{ status: "ok" }>("GET", "/healthz"),
   };

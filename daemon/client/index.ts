@@ -8,7 +8,7 @@ export type { Event } from "../../actors/events.ts";
 export type { Thread, Turn, Wait } from "../../actors/records.ts";
 export type { WorkspaceFile } from "../control/apply.ts";
 export type { AgentClient, Receipt } from "./agent.ts";
-export { type Client, createClient } from "./client.ts";
+export { type Client, createClient, type PlacedEvent } from "./client.ts";
 export type { Delta } from "./follow.ts";
 export { ApiError, ConnectionError, type Listing, path } from "./http.ts";
 export { fetchTransport, type Transport } from "./transport.ts";

@@ -23,10 +23,13 @@ function doubtAbout({ value, source = "", type }: Scalar): string | undefined {
   if (typeof value === "number") {
     if (!Number.isFinite(value)) return "this is not a finite number; put it in quotes if it is text";
     if (/^[-+]?0\d/.test(source)) return "this number would lose its leading zero; put it in quotes, or drop the zero";
-    const isRounded = /^[-+]?\d+$/.test(source) && !Number.isSafeInteger(value);
+    const isRounded = /^[-+]?\d+$/.test(source) && String(Math.abs(value)) !== source.replace(/^[-+]/, "");
     return isRounded ? "this number has too many digits to be kept exactly; put it in quotes" : undefined;
   }
-  if (type !== "PLAIN") return undefined;
+  return type === "PLAIN" ? doubtAboutUnquoted(source) : undefined;
+}
+
+export function doubtAboutUnquoted(source: string): string | undefined {
   if (CURLY_QUOTED.test(source)) return 'curly quotes would become part of the text; use straight ones (")';
   return INVISIBLE.test(source) ? "there is an invisible character, such as a no-break space; remove it" : undefined;
 }

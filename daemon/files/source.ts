@@ -90,7 +90,8 @@ export function parseSource(text: string, name: string): Source {
   const placeAt = (offset: number) => `${name}:${Math.max(1, lineCounter.linePos(offset).line)}`;
   const refuseAt = (offset: number, message: string) => new FileError(`${placeAt(offset)}: ${message}`);
   const options = { lineCounter, merge: true, prettyErrors: false, schema: "core", resolveKnownTags: false };
-  const documents = parseAllDocuments(/\.jsonc?$/i.test(name) ? withoutComments(text) : text, options);
+  const isJson = /\.jsonc?$/i.test(name) && /^\s*[{[/]/.test(text);
+  const documents = parseAllDocuments(isJson ? withoutComments(text) : text, options);
 
   const parts = documents.flatMap((document): Part[] => {
     const fault = firstFault(document, text);

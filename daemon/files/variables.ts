@@ -16,12 +16,12 @@ function mapTexts(value: unknown, path: string, change: (text: string, path: str
   );
 }
 
-/** The source's value, or the given part of it, with its variables filled in. */
-export function withVariables(source: Source, env: Environment, value = source.value): unknown {
-  return mapTexts(value, "", (text, path) =>
+/** The source's value with its variables filled in. With `keepUnset`, one that has no value stays as it is written. */
+export function withVariables(source: Source, env: Environment, { keepUnset = false } = {}): unknown {
+  return mapTexts(source.value, "", (text, path) =>
     text.replace(VARIABLE, (found, name?: string, fallback?: string) => {
       const filling = name === undefined ? "${" : (Object.hasOwn(env, name) && env[name]) || fallback;
-      if (filling !== undefined) return filling;
+      if (filling !== undefined || keepUnset) return filling ?? found;
       const message = `the variable ${name} is empty or not set. Set it, or write $${found} to keep the text as it is`;
       throw source.refuse([{ path, message }]);
     }),

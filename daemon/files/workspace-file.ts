@@ -8,12 +8,13 @@ export async function usingWorkspaceFile<Result>(
   source: Source,
   env: Environment,
   use: (file: WorkspaceFile) => Promise<Result>,
+  options?: { keepUnset?: boolean },
 ): Promise<Result> {
   if (!isRecord(source.value)) {
     throw source.refuse([{ path: "", message: "a workspace file has lists under names such as roles: and agents:" }]);
   }
   try {
-    return await use(withVariables(source, env) as WorkspaceFile);
+    return await use(withVariables(source, env, options) as WorkspaceFile);
   } catch (error) {
     throw located(source, error);
   }
