@@ -2,7 +2,14 @@ import Type from "typebox";
 import type { Control } from "../../control/control.ts";
 import { invalid, notFound } from "../../errors.ts";
 import type { Namespace } from "../../services/artifacts/quota.ts";
-import { type Memory, MemoryEntry, MemoryKey, memoryPrefix } from "../../services/memory/memory.ts";
+import {
+  type Memory,
+  MemoryEntry,
+  MemoryHit,
+  MemoryKey,
+  memoryPrefix,
+  SearchFields,
+} from "../../services/memory/memory.ts";
 import { readJson, type Store } from "../../store/store.ts";
 import { validate } from "../../validation.ts";
 import { ownerIn, SubjectQuery } from "../owner.ts";
@@ -53,6 +60,19 @@ function routesUnder(base: "/v1" | "/v1/agents/:agentId", { store, control, memo
       async handle(call) {
         const prefix = memoryPrefix(await namespaceOf(call)) + (call.query.prefix ?? "");
         return pageOf(store.durable, { prefix }, call.query, ([, entry]) => JSON.parse(entry));
+      },
+    }),
+    route({
+      method: "GET",
+      path: `${base}/memory-search`,
+      summary: `Search ${whose} memory, the best match first`,
+      access: ["read"],
+      query: queryOf({ ...SearchFields, ...subject }),
+      reply: PageOf(MemoryHit),
+      async handle(call) {
+        const data = await memory.search(await namespaceOf(call), call.query.query, call.query.limit);
+        await store.flush();
+        return { data, nextCursor: null };
       },
     }),
     route({

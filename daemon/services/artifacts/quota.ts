@@ -7,7 +7,7 @@ import { ROOT, workspaces } from "../../control/kinds/workspaces.ts";
 import { notFound, WritError } from "../../errors.ts";
 import { createLocks } from "../../locks.ts";
 import type { Limits } from "../../settings.ts";
-import { agentPrefix, dueKey, type Owner, ownerPrefix, workspacePrefix } from "../../store/keys.ts";
+import { agentPrefix, dueKey, type Owner, ownerPrefix, subjectId, workspacePrefix } from "../../store/keys.ts";
 import type { Store, Write } from "../../store/store.ts";
 
 /** An agent or a subject or, for the memory that agents share, a workspace. */
@@ -55,7 +55,7 @@ export function createQuota({ store, control, limits }: { store: Store; control:
   async function checkPresent(namespace: Namespace): Promise<void> {
     await control.records(ROOT).get(workspaces, namespace.workspaceId);
     if ("agentId" in namespace) await control.records(namespace.workspaceId).get(agents, namespace.agentId);
-    if (isSubject(namespace) && (await store.get(dueKey(0, "eraseSubject", ownerPrefix(namespace))))) {
+    if (isSubject(namespace) && (await store.get(dueKey(0, "eraseSubject", subjectId(namespace))))) {
       throw notFound("subject", namespace.subject);
     }
   }

@@ -3,13 +3,11 @@ import { WritError } from "../../errors.ts";
 import { type BuiltinCall, builtin } from "../../gateways/action/builtin.ts";
 import { readJson, type Store } from "../../store/store.ts";
 import type { Namespace } from "../artifacts/quota.ts";
-import { type Memory, type MemoryEntry, MemoryKey, memoryPrefix } from "./memory.ts";
+import { IfVersion, KeyListing, rangeOf } from "../artifacts/tool-inputs.ts";
+import { type Memory, type MemoryEntry, MemoryKey, memoryPrefix, SearchFields } from "./memory.ts";
 
 const scope = Type.Optional(
   Type.Enum(["agent", "workspace"], { default: "agent", description: "workspace is shared with other agents" }),
-);
-const ifVersion = Type.Optional(
-  Type.Integer({ minimum: 0, description: "Only if the key has this version; 0 if it is absent" }),
 );
 
 function readable(scope: string | undefined, { owner }: BuiltinCall): Namespace {
@@ -39,7 +37,7 @@ export function memoryTools(memory: Memory, store: Store) {
     builtin({
       name: "memory.set",
       description: "Save any JSON value under a key, for later turns and threads",
-      input: { key: MemoryKey, value: Type.Unknown(), scope, ifVersion },
+      input: { key: MemoryKey, value: Type.Unknown(), scope, ifVersion: IfVersion },
       effect: "idempotent",
       async run({ key, value, scope, ifVersion }, call) {
         const outputOf = ({ version }: MemoryEntry) => ({ key, version });
@@ -50,7 +48,7 @@ export function memoryTools(memory: Memory, store: Store) {
     builtin({
       name: "memory.delete",
       description: "Forget a key",
-      input: { key: MemoryKey, scope, ifVersion },
+      input: { key: MemoryKey, scope, ifVersion: IfVersion },
       effect: "idempotent",
       async run({ key, scope, ifVersion }, call) {
         const alongside = (deleted: boolean) => call.once({ key, deleted });
@@ -60,24 +58,22 @@ export function memoryTools(memory: Memory, store: Store) {
     builtin({
       name: "memory.list",
       description: "List the saved keys, in order",
-      input: {
-        prefix: Type.Optional(Type.String({ maxLength: 512 })),
-        after: Type.Optional(Type.String({ description: "The last key of the previous page" })),
-        limit: Type.Optional(Type.Integer({ minimum: 1, maximum: 1000, default: 100 })),
-        scope,
-      },
+      input: { ...KeyListing, scope },
       effect: "read",
       async run({ prefix = "", after, limit = 100, scope }, call) {
-        const from = after?.startsWith(prefix) ? after.slice(prefix.length) : undefined;
-        const range = {
-          prefix: memoryPrefix(readable(scope, call)) + prefix,
-          after: from,
-          limit: limit + 1,
-          keysOnly: true,
-        };
-        const keys = (await store.range(range)).map(([rest]) => prefix + rest);
+        const range = rangeOf(memoryPrefix(readable(scope, call)), { prefix, after }, limit + 1);
+        const keys = (await store.range({ ...range, keysOnly: true })).map(([rest]) => prefix + rest);
         return { keys: keys.slice(0, limit), more: keys.length > limit };
       },
+    }),
+    builtin({
+      name: "memory.search",
+      description: "Find saved values by their words, the best match first",
+      input: { ...SearchFields, scope },
+      effect: "read",
+      run: async ({ query, limit, scope }, call) => ({
+        results: await memory.search(readable(scope, call), query, limit),
+      }),
     }),
   ];
 }
