@@ -87,7 +87,10 @@ test("an index that has seen any writes and deletes ranks as a new one does", ()
   const text = fc
     .array(fc.constantFrom("red", "green", "blue", "東京"), { maxLength: 30 })
     .map((words) => words.join(" "));
-  const changes = fc.array(fc.tuple(fc.constantFrom(..."abcdef"), fc.option(text)), { maxLength: 60, size: "max" });
+  const changes = fc.array(fc.tuple(fc.constantFrom("a", "b", "c", "d", "e", "f"), fc.option(text)), {
+    maxLength: 60,
+    size: "max",
+  });
   fc.assert(
     fc.property(changes, text, (changes, query) => {
       const [worn, fresh, last] = [new TextIndex(), new TextIndex(), new Map<string, string>()];
