@@ -3,9 +3,9 @@
 import assert from "node:assert/strict";
 import { execFileSync, fork } from "node:child_process";
 import { once } from "node:events";
-import { Pool } from "undici";
 import type { DaemonProcess } from "../../support/daemon-process.ts";
 import { load, median } from "../harness.ts";
+import { jsonPoster } from "./json-poster.ts";
 
 export const PROMPT = "Note the order, and then check it.";
 
@@ -34,27 +34,6 @@ export async function withModel<Result>(work: (baseUrl: string) => Promise<Resul
   }
 }
 
-/** The same lean client drives every system, so that its own cost is equal and small. */
-export function jsonPoster(origin: string, headers: Record<string, string> = {}) {
-  const pool = new Pool(origin);
-  const allHeaders = { "content-type": "application/json", ...headers };
-  return (path: string, body: unknown) =>
-    new Promise<{ status: number; body: any }>((resolve, reject) => {
-      const chunks: Buffer[] = [];
-      let status = 0;
-      pool.dispatch(
-        { method: "POST", path, headers: allHeaders, body: JSON.stringify(body) },
-        {
-          onRequestStart() {},
-          onResponseStart: (_controller, code) => void (status += code),
-          onResponseData: (_controller, chunk) => void chunks.push(chunk),
-          onResponseEnd: () => resolve({ status, body: JSON.parse(Buffer.concat(chunks).toString()) }),
-          onResponseError: (_controller, error) => reject(error),
-        },
-      );
-    });
-}
-
 /** Runs one turn, on a new thread unless one is given, checks it, and gives its thread's id. */
 export type RunTurn = (threadId?: string) => Promise<string>;
 
@@ -74,7 +53,7 @@ export async function writAgent(daemon: DaemonProcess, baseUrl: string, kind: ke
     const statuses = (await agent.results(await agent.run(PROMPT))).map(({ status }) => status);
     assert.deepEqual(statuses, ["ok", "ok"]);
   }
-  return { agent, post, runTurn };
+  return { agent, poster, post, runTurn };
 }
 
 export const AT_ONCE = 64;
