@@ -11,6 +11,7 @@ import { verifyReceipt, verifyReceiptWith } from "../../actors/receipt/verify.ts
 import { MARK_LENGTH, signSeal } from "../../actors/seal.ts";
 import { fromBase64url } from "../../policy/base64url.ts";
 import { checkWith, signJws, unverifiedClaims } from "../../policy/jws.ts";
+import { folderWith, runWrit } from "../support/cli.ts";
 import { call, EXAMPLE_PLUGINS, useDaemon } from "../support/daemon.ts";
 import { quickCheck } from "../support/receipts.ts";
 
@@ -281,6 +282,36 @@ describe("receipts", () => {
     const globals = { require: () => ({ hash }), structuredClone, atob, btoa, TextEncoder, TextDecoder, Uint8Array };
     const script = `${outputFiles[0].text}; writ.verifyReceipt(${JSON.stringify(genuine)}, ${JSON.stringify(keys)})`;
     assert.equal(JSON.stringify(runInNewContext(script, globals)), JSON.stringify(verify(genuine)));
+  });
+
+  test("writ verify needs only the two files, however they were saved, and fails with the reason", async (context) => {
+    const pretty = `\ufeff${JSON.stringify(genuine, null, 2).replaceAll("\n", "\r\n")}`;
+    const cwd = folderWith(context, {
+      "keys.json": JSON.stringify(keys),
+      "utf8.json": pretty,
+      "utf16.json": Buffer.from(pretty, "utf16le"),
+      "edited.json": pretty.replace('"by": "finance"', '"by": "someone else"'),
+      "cut.json": pretty.slice(0, 1000),
+      "empty.json": "",
+      "error.json": JSON.stringify({ error: { code: "not_found" } }),
+    });
+    const expectations: [file: string, code: number, RegExp][] = [
+      ["utf8.json", 0, /^Valid: turn_\w+ of agent agent-1 ended as completed.*billing\.refund +ask +ok +finance/s],
+      ["utf16.json", 0, /^Valid/],
+      ["-", 0, /^Valid/],
+      ["edited.json", 1, /^Not valid\. An event was changed: event \d+ \("wait\.resolved", seq \d+\)/],
+      ["cut.json", 1, /cut\.json: this is not JSON/],
+      ["empty.json", 1, /empty\.json: this is not JSON/],
+      ["error.json", 1, /This is not a receipt/],
+      ["absent.json", 1, /there is no such file/],
+    ];
+    for (const [file, code, message] of expectations) {
+      const result = await runWrit(["verify", file, "--keys", "keys.json"], { cwd, stdin: pretty });
+      assert.match(result.stdout + result.stderr, message);
+      assert.equal(result.code, code);
+    }
+    const swapped = await runWrit(["verify", "keys.json", "--keys", "utf8.json", "--json"], { cwd });
+    assert.match(swapped.json().problem, /holds no Ed25519 key/);
   });
 
   test("a JOSE library accepts both signatures", async () => {
