@@ -144,6 +144,10 @@ export function createWorkers(needs: Needs) {
 
   const pool = openPool({ file: new URL(`./worker${extname(import.meta.url)}`, import.meta.url), size, prepare });
   deltas.onWatch((threadId, watched) => void pool.askAll((worker) => worker.tell("setWatched", threadId, watched)));
-  return pool;
+
+  /** A command that fails once the store has, fails because of that, and its caller should hear the real reason. */
+  const ask: typeof pool.ask = (agentId, command) =>
+    pool.ask(agentId, command).catch((error: unknown) => store.flush().then(() => Promise.reject(error)));
+  return { ...pool, ask };
 }
 export type Workers = ReturnType<typeof createWorkers>;

@@ -114,13 +114,15 @@ export function groupCommit(disk: Disk): Store {
       if (!gathering.wanted && gathering.writes.size > 0) timer ??= setTimeout(hurry, LINGER_MS);
     },
 
+    // Once writes have been lost, a reader who counts on seeing them would be given half a story.
     get(key) {
+      if (broken) return Promise.reject(broken);
       const staged = gathering.writes.has(key) ? gathering.writes.get(key) : flying?.writes.get(key);
       return staged === undefined ? disk.get(key) : Promise.resolve(staged ?? undefined);
     },
 
     async range(range) {
-      if (hasUnwritten(range.prefix)) await flush();
+      if (broken || hasUnwritten(range.prefix)) await flush();
       return disk.range(range);
     },
 

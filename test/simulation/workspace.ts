@@ -1,0 +1,74 @@
+/** The workspace in which every simulation starts, as it lies on disk. */
+
+import { daemonIn, operatorOf } from "../../daemon/caller.ts";
+import { applyFile } from "../../daemon/control/apply.ts";
+import { agents } from "../../daemon/control/kinds/agents.ts";
+import { ROOT, workspaces } from "../../daemon/control/kinds/workspaces.ts";
+import { save } from "../../daemon/control/save.ts";
+import { boot } from "./daemon.ts";
+import { createPlatter, openDisk } from "./disk.ts";
+import { createRandom, createTimeline } from "./timeline.ts";
+import { TOO_MUCH } from "./world.ts";
+
+const PAY = "tool:workspace:bank.pay";
+const amountAbove = (value: number) => [{ path: "input.amount", op: "gt", value }];
+
+const FILE = {
+  toolsets: [
+    { name: "bank", kind: "plugin" },
+    { name: "app", kind: "client", tools: [{ name: "confirm", timeoutSeconds: 3 }] },
+  ],
+  models: [
+    {
+      name: "fake",
+      api: "openai-chat",
+      baseUrl: "https://model.test/v1",
+      model: "fake",
+      contextTokens: 1500,
+      maxOutputTokens: 100,
+    },
+  ],
+  roles: [
+    {
+      name: "teller",
+      allow: [
+        { tool: PAY, where: amountAbove(0) },
+        ...["bank.refresh", "bank.balance", "app.confirm"].map((name) => `tool:workspace:${name}`),
+        ...["memory.set", "artifacts.write", "wait.sleep", "wait.ask"].map((name) => `tool:builtin:${name}`),
+      ],
+    },
+  ],
+  profiles: [
+    {
+      name: "teller",
+      models: ["fake"],
+      roleIds: ["teller"],
+      maxSteps: 4,
+      hooks: [
+        { on: "tool.before", do: "ask", tool: PAY, where: amountAbove(100), timeoutSeconds: 2 },
+        { on: "tool.before", do: "block", tool: PAY, when: TOO_MUCH },
+      ],
+    },
+  ],
+  agents: [
+    { name: "free", profileId: "teller" },
+    { name: "hard", profileId: "teller", budget: { maxTokens: 7000, hard: true } },
+    { name: "counted", profileId: "teller", budget: { maxTurns: 3 } },
+  ],
+};
+
+async function prepare() {
+  const [timeline, random, platter] = [createTimeline(), createRandom(0), createPlatter()];
+  return timeline.run(async () => {
+    const disk = openDisk(platter, timeline, random, () => "go on");
+    const { control } = (await boot({ timeline, random, disk, world: {} as any })).services;
+    const { record } = await control.transact(daemonIn(ROOT), (transaction) =>
+      save(transaction, workspaces, { body: { name: "default" } }),
+    );
+    await applyFile(control, operatorOf(record.id), FILE as any);
+    const all = await control.records(record.id).all(agents);
+    return { workspaceId: record.id, agents: all, entries: platter.range({ prefix: "" }) };
+  });
+}
+
+export const WORKSPACE = await prepare();
