@@ -85,11 +85,17 @@ export const agentMachine = setup({
           },
         },
         lease: {
-          after: {
-            [IDLE_MS]: [
-              { guard: "unused", target: "#agent.gone" },
-              { target: "lease", reenter: true },
-            ],
+          // The timer has a state of its own, because re-entering the region would reset the standing too.
+          initial: "running",
+          states: {
+            running: {
+              after: {
+                [IDLE_MS]: [
+                  { guard: "unused", target: "#agent.gone" },
+                  { target: "running", reenter: true },
+                ],
+              },
+            },
           },
         },
       },
