@@ -20,7 +20,7 @@ export interface Ruling {
   suspects: ThreadAddress[];
 }
 
-export function createQuarantine() {
+export function createQuarantine(pause = (delayMs: number) => sleep(delayMs, undefined, { ref: false })) {
   let records = new Map<string, { deaths: number; deathsAlone: number }>();
   let groups: ThreadAddress[][] = [];
   let onTrial: ThreadAddress[] = [];
@@ -65,15 +65,8 @@ export function createQuarantine() {
       const pending = groups;
       for (let group = pending.shift(); group; group = pending.shift()) {
         onTrial = [...onTrial.filter(({ threadId }) => records.has(threadId)), ...group];
-        await Promise.race([Promise.all(group.map(tryOne)), sleep(trialMs, undefined, { ref: false })]);
+        await Promise.race([Promise.all(group.map(tryOne)), pause(trialMs)]);
       }
-    },
-
-    /** Clears the group that was on trial, since the worker has survived it, and gives the next. */
-    nextTrial(): ThreadAddress[] | undefined {
-      for (const { threadId } of onTrial) records.delete(threadId);
-      onTrial = groups.shift() ?? [];
-      return onTrial.length > 0 ? onTrial : undefined;
     },
   };
 }

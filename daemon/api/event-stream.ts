@@ -6,6 +6,7 @@
 import type { ServerResponse } from "node:http";
 import type { ThreadAddress } from "../../actors/ports.ts";
 import type { Deltas } from "../services/turns/deltas.ts";
+import type { Follower } from "../services/turns/follow.ts";
 import { keys, seqKey } from "../store/keys.ts";
 import type { Store } from "../store/store.ts";
 
@@ -16,6 +17,7 @@ const MAX_HELD_DELTA_LENGTH = 256 * 1024;
 export interface StreamNeeds {
   store: Store;
   deltas: Deltas;
+  follower: Follower;
   /** How long a reader may leave the socket full before it is dropped. */
   stallMs: number;
 }
@@ -100,14 +102,14 @@ function watchStaging(store: Store) {
   };
 }
 
-export function createEventStreams({ store, deltas, stallMs }: StreamNeeds) {
+export function createEventStreams({ store, deltas, follower, stallMs }: StreamNeeds) {
   const onStaged = watchStaging(store);
 
   return async (response: ServerResponse, address: ThreadAddress, options: StreamOptions): Promise<void> => {
     const prefix = keys.events(address);
     const held = createHeldDeltas();
     let [seq, stagedSeq] = [options.afterSeq, 0];
-    let changed = false;
+    let [changed, released] = [false, false];
     let wake = () => {};
     const notice = () => {
       changed = true;
@@ -116,6 +118,10 @@ export function createEventStreams({ store, deltas, stallMs }: StreamNeeds) {
     const recheck = setInterval(notice, HEARTBEAT_MS);
     const stops = [
       () => clearInterval(recheck),
+      follower.onRelease(() => {
+        released = true;
+        notice();
+      }),
       onStaged(prefix, (staged) => (stagedSeq = Math.max(stagedSeq, staged))),
       // Whoever made the change needs a moment to update its caches.
       ...options.dependsOn.map((key) => store.watch(key, () => setImmediate(notice))),
@@ -132,7 +138,8 @@ export function createEventStreams({ store, deltas, stallMs }: StreamNeeds) {
         }),
       );
       openEventStream(response);
-      while (!response.destroyed) {
+      for (;;) {
+        if (response.destroyed || released) break;
         changed = false;
         unwatch = store.watch(prefix + seqKey(seq + 1), notice);
         const hasMore = (await store.durable.get(prefix + seqKey(seq + 1))) !== undefined;

@@ -9,6 +9,7 @@ import { controlKeys } from "../../control/records.ts";
 import { invalid, unlessMissing } from "../../errors.ts";
 import type { Erasure } from "../../services/threads/erasure.ts";
 import type { Deltas } from "../../services/turns/deltas.ts";
+import type { Follower } from "../../services/turns/follow.ts";
 import { type History, threadView } from "../../services/turns/history.ts";
 import { confinement, newThread } from "../../services/turns/turns.ts";
 import type { Limits } from "../../settings.ts";
@@ -58,12 +59,13 @@ interface Needs {
   history: History;
   erasure: Erasure;
   deltas: Deltas;
+  follower: Follower;
   limits: Limits;
 }
 
-export function threadRoutes({ store, control, history, erasure, deltas, limits }: Needs): Route[] {
+export function threadRoutes({ store, control, history, erasure, deltas, follower, limits }: Needs): Route[] {
   const agentRoute = agentRoutes(control);
-  const streamEvents = createEventStreams({ store, deltas, stallMs: limits.streamStallSeconds * 1000 });
+  const streamEvents = createEventStreams({ store, deltas, follower, stallMs: limits.streamStallSeconds * 1000 });
   const reading = { method: "GET", access: ["read", "turns"], agentKeys: true } satisfies Partial<Route>;
 
   async function find({ address: agent, param, caller }: AgentCall & Pick<Call, "param" | "caller">) {

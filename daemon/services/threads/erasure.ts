@@ -10,6 +10,7 @@ import type { Control } from "../../control/control.ts";
 import { agents } from "../../control/kinds/agents.ts";
 import { apiKeys } from "../../control/kinds/api-keys.ts";
 import { createLocks } from "../../locks.ts";
+import { callsPrefix } from "../../store/call-index.ts";
 import { threadWrites } from "../../store/journal.ts";
 import {
   agentPrefix,
@@ -99,6 +100,12 @@ export function createErasure({ store, control, workers, standing, erasers }: Ne
       await threadChore.run(address);
     });
 
+  /** A deleted value stays in LevelDB's files until they are rewritten. The index of calls repeats some of an agent's. */
+  async function scrubAgent(agent: AgentAddress): Promise<void> {
+    await store.scrub(agentPrefix(agent));
+    await store.scrub(callsPrefix(agent.workspaceId));
+  }
+
   async function eraseThreadsOf(owner: Owner): Promise<void> {
     const { workspaceId, agentId } = owner;
     for await (const page of pages(store, { prefix: keys.subjectThreads(owner) })) {
@@ -112,7 +119,7 @@ export function createErasure({ store, control, workers, standing, erasers }: Ne
     // The subject's schedules may have started more before they went.
     await eraseThreadsOf(owner);
     await clear(store, ownerPrefix(owner));
-    await store.scrub(agentPrefix(owner));
+    await scrubAgent(owner);
   });
 
   async function clearAgent(address: AgentAddress): Promise<void> {
@@ -133,7 +140,7 @@ export function createErasure({ store, control, workers, standing, erasers }: Ne
     ({ agentId }) => agentId,
     async (address) => {
       await clearAgent(address);
-      await store.scrub(agentPrefix(address));
+      await scrubAgent(address);
     },
   );
 

@@ -16,10 +16,17 @@ export function createFollower(store: Store, history: History) {
   const following = new Set<() => void>();
   let released = false;
 
+  /** Calls back once the daemon can do no more, which may be at once. Gives the function that stops it. */
+  function onRelease(giveUp: () => void): () => void {
+    following.add(giveUp);
+    if (released) giveUp();
+    return () => void following.delete(giveUp);
+  }
+
   /** Gives the turn once it satisfies `enough`, or as it stands once nobody can wait any longer. */
   async function follow(address: TurnAddress, enough: (turn: Turn) => boolean, onGone?: OnGone): Promise<Turn> {
     const key = keys.turns(address) + address.turnId;
-    let [impatient, changed] = [released, false];
+    let [impatient, changed] = [false, false];
     let latest: string | null | undefined;
     let wake = () => {};
     const notice = () => {
@@ -36,7 +43,7 @@ export function createFollower(store: Store, history: History) {
     });
     // Parking takes a thread out of the index of work, which is how a turn that is queued behind it finds out.
     const unwatchThread = store.watch(keys.work + addressKey(address), notice);
-    following.add(giveUp);
+    const unwatchRelease = onRelease(giveUp);
     onGone?.(giveUp);
     try {
       for (;;) {
@@ -49,7 +56,7 @@ export function createFollower(store: Store, history: History) {
         if (!changed) await new Promise<void>((resolve) => (wake = resolve));
       }
     } finally {
-      following.delete(giveUp);
+      unwatchRelease();
       unwatchTurn();
       unwatchThread();
     }
@@ -57,6 +64,7 @@ export function createFollower(store: Store, history: History) {
 
   return {
     follow,
+    onRelease,
     /** Answers everyone who is waiting, now and from now on, because the daemon can do no more. */
     release(): void {
       released = true;
