@@ -28,35 +28,36 @@ async function load({ address, books, runtime }: Agent): Promise<Standing> {
 const STANDINGS = ["active", "suspended", "held"] as const;
 
 export const agentMachine = setup({
-  types: {} as { context: Agent; input: Agent; events: AgentEvent },
+  types: {} as { context: { agent: Agent }; input: Agent; events: AgentEvent },
   actors: { load: fromPromise<Standing, Agent>(({ input }) => load(input)) },
   actions: {
-    allowTurns: ({ context }, running: boolean) => {
-      context.running = running;
+    allowTurns: ({ context: { agent } }, running: boolean) => {
+      agent.running = running;
     },
-    attend: ({ context, self }, thread: Thread) => attend(context, self, thread),
-    cancelTurns: ({ context, self }, thread: Thread) => {
-      void context.threads.use(thread.record.id, async () => {
+    attend: ({ context: { agent }, self }, thread: Thread) => attend(agent, self, thread),
+    cancelTurns: ({ context: { agent }, self }, thread: Thread) => {
+      void agent.threads.use(thread.record.id, async () => {
         await stopAll(thread, SUSPENSION);
-        attend(context, self, thread);
+        attend(agent, self, thread);
       });
     },
-    reviewThreads: ({ context, self }) => {
-      for (const threadId of context.threads.ids()) {
-        void context.threads.use(threadId, (thread) => thread && self.send({ type: "thread.changed", thread }));
+    reviewThreads: ({ context: { agent }, self }) => {
+      for (const threadId of agent.threads.ids()) {
+        void agent.threads.use(threadId, (thread) => thread && self.send({ type: "thread.changed", thread }));
       }
     },
   },
-  guards: { unused: ({ context }) => context.users === 0 && context.threads.ids().length === 0 },
+  guards: { unused: ({ context: { agent } }) => agent.users === 0 && agent.threads.ids().length === 0 },
 }).createMachine({
   id: "agent",
-  context: ({ input }) => input,
+  // XState copies a context, and the host must see the same agent as the machine.
+  context: ({ input }) => ({ agent: input }),
   initial: "loading",
   states: {
     loading: {
       invoke: {
         src: "load",
-        input: ({ context }) => context,
+        input: ({ context: { agent } }) => agent,
         onDone: STANDINGS.map((standing) => ({
           guard: ({ event }: { event: { output: Standing } }) => event.output === standing,
           target: `serving.standing.${standing}`,

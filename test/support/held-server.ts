@@ -1,7 +1,7 @@
 /** A loopback server whose requests a test can count, hold and answer: a tool's upstream, or a webhook's receiver. */
 
 import { EventEmitter, once } from "node:events";
-import { createServer, type IncomingHttpHeaders } from "node:http";
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { text as readText } from "node:stream/consumers";
 import type { TestContext } from "node:test";
@@ -9,7 +9,7 @@ import type { HttpClient } from "./daemon.ts";
 
 export interface Received {
   url: string;
-  headers: IncomingHttpHeaders;
+  headers: Record<string, string>;
   text: string;
   /** Resolves once the response is over, whichever side ended it. */
   closed: Promise<unknown>;
@@ -19,10 +19,10 @@ export interface Received {
 
 export async function startHeldServer(context: TestContext) {
   const arrivals = new EventEmitter().setMaxListeners(0);
-  const server = createServer(async (incoming, response) => {
+  async function receive(incoming: IncomingMessage, response: ServerResponse) {
     const received: Received = {
       url: incoming.url ?? "",
-      headers: incoming.headers,
+      headers: incoming.headers as Received["headers"],
       closed: once(response, "close"),
       text: await readText(incoming),
       answer: (status = 200, body = { done: true }, headers = {}) =>
@@ -32,7 +32,9 @@ export async function startHeldServer(context: TestContext) {
     held.requests.push(received);
     arrivals.emit("request");
     if (!held.holding) received.answer();
-  });
+  }
+  // A sender that is stopped halfway through its request has sent nothing.
+  const server = createServer((incoming, response) => void receive(incoming, response).catch(() => {}));
   await once(server.listen(0, "127.0.0.1"), "listening");
   context.after(() => server.close().closeAllConnections());
   const host = `127.0.0.1:${(server.address() as AddressInfo).port}`;

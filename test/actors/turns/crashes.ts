@@ -66,7 +66,7 @@ acrossRestart("across a restart", {
     return {
       async after() {
         const replies = await Promise.all([1, 2].map(() => agent.resolve(turn.waits[0], { decision: "approve" })));
-        assert.deepEqual(statuses(replies).sort(), [200, 409]);
+        assert.deepEqual(statuses(replies).sort(), ["200", "409"]);
         assert.equal((await agent.settled(turn)).status, "completed");
         assert.deepEqual(
           bank.requests.map(({ text }) => text),

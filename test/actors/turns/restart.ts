@@ -24,7 +24,7 @@ export function acrossRestart(title: string, cases: Record<string, (context: any
     for (const [name, prepare] of Object.entries(cases)) prepared.push([name, await prepare(context)]);
     const failures = new Map<string, unknown>();
     const each = (phase: (steps: Case) => Promise<unknown> | undefined) =>
-      Promise.all(prepared.map(([name, steps]) => phase(steps)?.catch((error) => failures.set(name, error))));
+      Promise.all(prepared.map(async ([name, steps]) => phase(steps)?.catch((error) => failures.set(name, error))));
     const restarted = daemon.restart(() => withStore((level) => each(({ down }) => down?.(level))));
     await each(({ draining }) => draining?.());
     await restarted;

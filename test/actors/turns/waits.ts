@@ -3,7 +3,7 @@ import { describe, test } from "node:test";
 import { agentClient, assertRefused, call } from "../../support/daemon.ts";
 import { eventOn } from "../../support/follow-thread.ts";
 import { pay } from "../../support/held-server.ts";
-import { ASK, daemon, withHooks } from "./world.ts";
+import { ASK, daemon, statuses, withHooks } from "./world.ts";
 
 const APPROVE = { decision: "approve" };
 
@@ -36,7 +36,7 @@ describe("an approval", () => {
     assert.equal(Math.round((Date.parse(wait.expiresAt) - Date.parse(wait.createdAt)) / 60_000), 7 * 24 * 60);
     const approver = agentClient(await api.key({ name: "desk", scopes: ["approve"] }), agent);
     const replies = await Promise.all(["a", "b", "c"].map((by) => approver.resolve(wait, { ...APPROVE, by })));
-    assert.deepEqual(replies.map(({ status }) => status).sort(), [200, 409, 409]);
+    assert.deepEqual(statuses(replies).sort(), ["200", "409", "409"]);
     await agent.settled(turn);
     const answers = (await agent.events(turn, "wait.resolved")).map(({ data }) => [data.by, data.caller]);
     assert.deepEqual(answers, [[replies.find(({ status }) => status === 200)!.body.resolution.by, "key:desk"]]);

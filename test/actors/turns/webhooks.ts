@@ -32,7 +32,7 @@ describe("a webhook", () => {
 
     const key = createPublicKey({ key: (await api.get("/v1/signing-keys")).keys[0], format: "jwk" });
     for (const { headers, text } of receiver.requests) {
-      const [version, signature] = String(headers["webhook-signature"]).split(",");
+      const [version, signature] = headers["webhook-signature"].split(",");
       const signed = Buffer.from(`${headers["webhook-id"]}.${headers["webhook-timestamp"]}.${text}`);
       assert.ok(version === "v1a" && verify(null, signed, key, Buffer.from(signature, "base64")));
       assert.match(

@@ -15,7 +15,7 @@ export const SLEEP = call("wait.sleep", { seconds: 600 });
 export const PAY = "tool:workspace:bank.pay";
 export const ASK = { on: "tool.before", tool: PAY, do: "ask" };
 
-export const statuses = (items: any[]) => items.map(({ status }) => status);
+export const statuses = (items: any[]) => items.map(({ status }) => String(status));
 export const times = <Value>(count: number, make: (index: number) => Value) =>
   Promise.all(Array.from({ length: count }, (_, index) => make(index)));
 
