@@ -1,7 +1,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { Client, type Transport } from "@modelcontextprotocol/client";
+import { messageOf } from "../acceptable.ts";
 import type { Link } from "../toolset.ts";
-import { messageOf } from "./acceptable.ts";
 import type { Exchanges } from "./exchange.ts";
 import { HttpTransport } from "./http.ts";
 import { type Command, StdioTransport } from "./stdio.ts";

@@ -1,8 +1,8 @@
 import { setImmediate as nextTick } from "node:timers/promises";
 import { Ajv } from "ajv";
 import { Ajv2020 } from "ajv/dist/2020.js";
+import { isRecord, isToolName, messageOf } from "../acceptable.ts";
 import type { Effect, Link, ToolDescription } from "../toolset.ts";
-import { isRecord, isToolName, messageOf } from "./acceptable.ts";
 
 const DRAFT_07 = "http://json-schema.org/draft-07/schema#";
 

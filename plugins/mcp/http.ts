@@ -4,8 +4,8 @@ import {
   StreamableHTTPClientTransport,
   type TransportSendOptions,
 } from "@modelcontextprotocol/client";
+import { messageOf } from "../acceptable.ts";
 import { OutboundError, type OutboundResponse, type Send } from "../toolset.ts";
-import { messageOf } from "./acceptable.ts";
 import { type Exchange, type Exchanges, MAX_MESSAGE_BYTES, tooLarge } from "./exchange.ts";
 
 /** Carries an exchange's ticket through the SDK to `fetch`, which removes it. */

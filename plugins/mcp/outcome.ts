@@ -1,5 +1,5 @@
+import { isImageType, isRecord, messageOf } from "../acceptable.ts";
 import type { ToolOutcome } from "../toolset.ts";
-import { isImageType, isRecord, messageOf } from "./acceptable.ts";
 import type { Exchange } from "./exchange.ts";
 
 type Image = { mediaType: string; base64: string };

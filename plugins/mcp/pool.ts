@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
+import { messageOf } from "../acceptable.ts";
 import type { Link } from "../toolset.ts";
-import { messageOf } from "./acceptable.ts";
 import type { ConnectOptions } from "./connect.ts";
 import type { Session } from "./session.ts";
 

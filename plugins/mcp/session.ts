@@ -1,6 +1,6 @@
 import type { Client, RequestOptions, Tool } from "@modelcontextprotocol/client";
+import { isRecord, messageOf } from "../acceptable.ts";
 import type { CallContext, ToolOutcome } from "../toolset.ts";
-import { isRecord, messageOf } from "./acceptable.ts";
 import { type ConnectOptions, connect, type Source } from "./connect.ts";
 import { createExchanges, type Exchange, MAX_MESSAGE_BYTES } from "./exchange.ts";
 import { outcomeOf } from "./outcome.ts";

@@ -1,5 +1,5 @@
+import { messageOf } from "../acceptable.ts";
 import type { Link, Toolset } from "../toolset.ts";
-import { messageOf } from "./acceptable.ts";
 import type { Source } from "./connect.ts";
 import { type Opener, SessionPool } from "./pool.ts";
 import type { Session } from "./session.ts";

@@ -1,4 +1,4 @@
-import { isRecord, messageOf } from "../mcp/acceptable.ts";
+import { isRecord, messageOf } from "../acceptable.ts";
 import type { Link } from "../toolset.ts";
 import { readBody } from "./body.ts";
 

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { setImmediate as nextTick } from "node:timers/promises";
-import { isRecord, isToolName, messageOf } from "../mcp/acceptable.ts";
+import { isRecord, isToolName, messageOf } from "../acceptable.ts";
 import type { Effect, Link } from "../toolset.ts";
 import { isJsonType, mediaTypeOf } from "./body.ts";
 import { asList, asNode, loadDocument, type Node, resolve, shorten } from "./document.ts";

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { isRecord } from "../mcp/acceptable.ts";
+import { isRecord } from "../acceptable.ts";
 import type { OutboundRequest } from "../toolset.ts";
 import type { Body, Operation } from "./operation.ts";
 import { fillRoute } from "./route.ts";

@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { isImageType, messageOf } from "../mcp/acceptable.ts";
+import { isImageType, messageOf } from "../acceptable.ts";
 import type { Effect, OutboundResponse, ToolOutcome } from "../toolset.ts";
 import { isJsonType, mediaTypeOf, readBody } from "./body.ts";
 import { shorten } from "./document.ts";

@@ -1,4 +1,4 @@
-import { isRecord } from "../mcp/acceptable.ts";
+import { isRecord } from "../acceptable.ts";
 import { asList, asNode, lookUp, type Node, resolve } from "./document.ts";
 import { isPattern, orNull, plainKeywords } from "./keywords.ts";
 

@@ -1,4 +1,4 @@
-import { isRecord } from "../mcp/acceptable.ts";
+import { isRecord } from "../acceptable.ts";
 import type { Serialization } from "./operation.ts";
 
 const DELIMITERS: Partial<Record<Serialization["style"], string>> = { spaceDelimited: "%20", pipeDelimited: "%7C" };

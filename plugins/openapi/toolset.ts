@@ -1,4 +1,4 @@
-import { messageOf } from "../mcp/acceptable.ts";
+import { messageOf } from "../acceptable.ts";
 import { type CallContext, OutboundError, type OutboundRequest, type ToolOutcome, type Toolset } from "../toolset.ts";
 import type { OpenApiTool } from "./operation.ts";
 import { buildRequest } from "./request.ts";
