@@ -68,13 +68,13 @@ export async function addScriptModel(transaction: Transaction): Promise<void> {
 }
 
 /** The models that the selectors match: by selector, then by name. Only its own name selects the built-in one. */
-export function selectModels(selectors: string[], catalog: Model[]): Model[] {
+export function selectModels(selectors: string[], catalog: Model[], suits = isChatModel): Model[] {
   const matches = (selector: string, { name, tags = [], api }: Model) => {
     if (selector.startsWith("tag:")) return tags.includes(selector.slice("tag:".length));
     if (!selector.endsWith("*")) return name === selector;
     return name.startsWith(selector.slice(0, -1)) && (api !== "script" || selector.startsWith("builtin/"));
   };
-  const sorted = catalog.filter(isChatModel).sort((left, right) => (left.name < right.name ? -1 : 1));
+  const sorted = catalog.filter(suits).sort((left, right) => (left.name < right.name ? -1 : 1));
   return [...new Set(selectors.flatMap((selector) => sorted.filter((model) => matches(selector, model))))];
 }
 
