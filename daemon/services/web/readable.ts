@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import { type Handler, Parser } from "htmlparser2";
 import { TextWriter } from "./text-writer.ts";
 
@@ -13,11 +14,18 @@ const LINES = words("div br dt dd caption figcaption summary address legend cent
 const MAX_DEPTH = 256;
 const MAX_INDENT = 8;
 const MAX_URL_CHARACTERS = 2048;
+/** A few milliseconds of work, after which the main thread gets on with whatever else is waiting. */
+const SLICE_CHARACTERS = 32 * 1024;
 
 /** A page as compact, Markdown-like text: what a reader would see, less the site's navigation. */
-export function readableText(html: string, baseUrl: string): { title?: string; text: string } {
+export async function readableText(html: string, baseUrl: string, signal?: AbortSignal) {
   const page = new Page(baseUrl, html.length);
-  new ShallowParser(html, page).end(html);
+  const parser = new ShallowParser(html, page);
+  for (let start = 0; start < html.length; start += SLICE_CHARACTERS) {
+    if (start > 0) await setImmediate(undefined, { signal });
+    parser.write(html.slice(start, start + SLICE_CHARACTERS));
+  }
+  parser.end();
   const title = page.title?.replace(/\s+/g, " ").trim();
   return { ...(title && { title }), text: page.writer.text() };
 }
