@@ -6,10 +6,12 @@ import { compileSchema, MAX_JSON_DEPTH, nestsTooDeeply, problemText } from "./js
 import { type AdmittedTurn, endingFor, record, type Turn } from "./turn.ts";
 import { unansweredCalls } from "./turn-state.ts";
 
-/** How often a model may try again after a reply that does not fit the output schema. */
+/** How often a model may try again after a reply that is no answer. */
 const MAX_REJECTIONS = 2;
 
-/** Ends the turn with its answer, or sends back one that does not fit the output schema. */
+const UNFINISHED = "it was too long and was cut off, so no call in it was run";
+
+/** Ends the turn with its answer, or sends back one that is unfinished or does not fit the output schema. */
 export function conclude(turn: AdmittedTurn): void {
   record(turn, [conclusion(turn)]);
 }
@@ -22,11 +24,11 @@ function conclusion({ state, snapshot }: AdmittedTurn): Draft {
   }
   const output = state.reply?.text ?? "";
   const schema = state.request.outputSchema ?? snapshot.config.outputSchema;
-  if (schema === undefined) return { type: "turn.completed", data: { output } };
-  const parsed = parseResult(output, schema);
-  if ("result" in parsed) return { type: "turn.completed", data: { output, result: parsed.result } };
+  const parsed = state.reply?.unfinished ? { problem: UNFINISHED } : schema ? parseResult(output, schema) : undefined;
+  if (parsed === undefined || "result" in parsed) return { type: "turn.completed", data: { output, ...parsed } };
   if (state.rejections.length < MAX_REJECTIONS) return { type: "output.rejected", data: parsed };
-  return failure("output_invalid", `The model's reply does not fit the output schema: ${parsed.problem}.`);
+  const remedy = state.reply?.truncated ? " Raise the model's maxOutputTokens." : "";
+  return failure("output_invalid", `The model's reply cannot be used: ${parsed.problem}.${remedy}`);
 }
 
 function parseResult(output: string, schema: object): { result: unknown } | { problem: string } {
@@ -34,11 +36,11 @@ function parseResult(output: string, schema: object): { result: unknown } | { pr
   try {
     result = JSON.parse(output.trim().replace(/^```(?:json)?\n([^]*)```$/, "$1"));
   } catch {
-    return { problem: "it is not JSON" };
+    return { problem: "it is not JSON alone, as the output schema requires" };
   }
   if (nestsTooDeeply(result)) return { problem: `it nests more than ${MAX_JSON_DEPTH} levels deep` };
   const problem = compileSchema(schema)(result);
-  return problem ? { problem: problemText(problem, "it") } : { result };
+  return problem ? { problem: `it does not fit the output schema: ${problemText(problem, "the value")}` } : { result };
 }
 
 export function giveUp(turn: AdmittedTurn): void {

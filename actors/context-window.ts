@@ -12,6 +12,9 @@ const BYTES_PER_TOKEN = 4;
 const FULL = 0.8;
 const KEPT = 0.25;
 const PIECE = 0.5;
+/** The share that a summary is asked to fit in, and the share at which it is cut. */
+const SUMMARY = 0.2;
+const LONGEST_SUMMARY = 0.3;
 /** The share that the results of one step may take. */
 const RESULTS = 0.4;
 
@@ -48,6 +51,7 @@ export interface Piece {
   /** A single passage may be larger than this, and is then shortened. */
   maxBytes: number;
   summaryTokens: number;
+  summaryBytes: number;
 }
 
 /** The oldest passages that fit in one request for a summary, or nothing while the transcript has room. */
@@ -67,5 +71,7 @@ export function pieceToSummarise(turn: AdmittedTurn, transcript: Transcript): Pi
   const maxBytes = Math.floor(roomBytes * PIECE);
   let bytes = 0;
   const piece = passages.slice(0, kept).filter((passage, index) => (bytes += passage.bytes) <= maxBytes || index === 0);
-  return { passages: piece, maxBytes, summaryTokens: Math.ceil(Math.min(room / 5, DEFAULT_OUTPUT_TOKENS)) };
+  const cap = Math.min(turn.snapshot.config.model?.maxOutputTokens ?? Infinity, DEFAULT_OUTPUT_TOKENS);
+  const summaryTokens = Math.ceil(Math.min(room * SUMMARY, cap));
+  return { passages: piece, maxBytes, summaryTokens, summaryBytes: Math.floor(roomBytes * LONGEST_SUMMARY) };
 }

@@ -69,6 +69,8 @@ export interface ModelReply {
   native?: NativeReply;
   /** The text stopped at the output cap. A reply that was cut off holds no calls. */
   truncated?: true;
+  /** It was cut off after it had begun a call, or before it had said anything, so it is no answer. */
+  unfinished?: true;
   usage: ModelUsage;
 }
 

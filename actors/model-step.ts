@@ -1,7 +1,7 @@
 /** One request to the turn's model: for its next reply or, when the transcript is too long, for a summary first. */
 
 import type { FrozenModel } from "../policy/model-entry.ts";
-import { summaryRequest } from "./compaction.ts";
+import { shorten, summaryRequest } from "./compaction.ts";
 import { DEFAULT_OUTPUT_TOKENS, type Piece, pieceToSummarise, tokensIn, transcriptTokens } from "./context-window.ts";
 import { type Draft, type EventData, failure } from "./events.ts";
 import type { ModelFailure, ModelReply, ModelRequest } from "./model-port.ts";
@@ -18,6 +18,7 @@ const FIRST_RETRY_MS = 250;
 const MAX_RETRY_MS = 60_000;
 /** What a provider may add around the messages and the tools. */
 const FRAMING_TOKENS = 512;
+const EMPTY_SUMMARY = "The model gave an empty summary";
 
 interface Question {
   request: ModelRequest;
@@ -40,7 +41,7 @@ export async function askModel(turn: AdmittedTurn): Promise<void> {
   if (piece && model.api === "script") {
     return record(turn, [compacted(transcript, piece, "Earlier messages were left out.", NO_USAGE)]);
   }
-  const question = piece ? summaryQuestion(model, transcript, piece) : replyQuestion(turn, model, transcript);
+  const question = piece ? summaryQuestion(turn, model, transcript, piece) : replyQuestion(turn, model, transcript);
   if (!budget?.hard || model.api === "script") return attempt(turn, model, question);
 
   // No token is shorter than a byte, and the provider is held to the cap, so this is a true bound.
@@ -69,8 +70,10 @@ function replyQuestion(turn: AdmittedTurn, model: FrozenModel, transcript: Trans
   };
 }
 
-function summaryQuestion(model: FrozenModel, transcript: Transcript, piece: Piece): Question {
-  const request = summaryRequest(transcript.summary, piece, model.maxOutputTokens);
+function summaryQuestion(turn: AdmittedTurn, model: FrozenModel, transcript: Transcript, piece: Piece): Question {
+  // A model that reasons can use up a summary's cap before it writes a word. It then gets the cap of any other reply.
+  const starved = turn.state.failures.some(({ message }) => message === EMPTY_SUMMARY);
+  const request = summaryRequest(transcript.summary, piece, starved ? undefined : piece.summaryTokens);
   const bytes = request.messages.reduce((sum, message) => sum + sizeOf(message), Buffer.byteLength(request.system));
   return {
     request,
@@ -79,9 +82,11 @@ function summaryQuestion(model: FrozenModel, transcript: Transcript, piece: Piec
     reducible: true,
     answered: ({ text, usage }) => {
       const cost = priced(usage, model.price);
-      if (text.trim() !== "") return compacted(transcript, piece, text, cost);
-      const message = "The model gave an empty summary";
-      return { type: "model.failed", data: { kind: "transient", message, usage: cost, requestTokens: 0 } };
+      if (text.trim() !== "") return compacted(transcript, piece, shorten(text, piece.summaryBytes), cost);
+      return {
+        type: "model.failed",
+        data: { kind: "transient", message: EMPTY_SUMMARY, usage: cost, requestTokens: 0 },
+      };
     },
   };
 }

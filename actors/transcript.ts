@@ -69,7 +69,7 @@ export class Transcript {
         if (this.#open?.results.size === this.#open?.calls.length) this.#close();
         return;
       case "output.rejected": {
-        const complaint = `That reply cannot be used: ${event.data.problem}. Reply again, with only the JSON.`;
+        const complaint = `That reply cannot be used: ${event.data.problem}. Reply again.`;
         this.#begin(event.seq, { role: "user", content: [text(complaint)] });
         return;
       }

@@ -41,7 +41,8 @@ function conclude(draft: Draft, attempt: Attempt, transcript: WireTranscript): M
   const text = draft.finishText();
   // Some servers report a call that the cap cut short as a finished one.
   if (draft.stop === "truncated" || draft.usage.outputTokens >= (outputCap(attempt) ?? Number.POSITIVE_INFINITY)) {
-    return { reply: { text, calls: [], truncated: true, usage } };
+    const unfinished = draft.calls.length > 0 || text.trim() === "";
+    return { reply: { text, calls: [], truncated: true, ...(unfinished && { unfinished }), usage } };
   }
   const reply: ModelReply = { text, calls: draft.finishCalls(), usage };
   // Reasoning with nothing after it is refused when it is sent back.
