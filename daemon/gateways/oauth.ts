@@ -1,14 +1,16 @@
 /** OAuth 2 access tokens, from client credentials or a refresh token. */
 
 import { text } from "node:stream/consumers";
-import { sha256 } from "../../policy/canonical-json.ts";
+import { isDeepStrictEqual } from "node:util";
 import type { Auth } from "../control/kinds/connection-auth.ts";
 import type { Connection } from "../control/kinds/connections.ts";
 import { controlKeys } from "../control/records.ts";
+import { messageOf } from "../errors.ts";
 import type { Vault } from "../keyring.ts";
 import { createLocks } from "../locks.ts";
 import { commit, readJson, type Store } from "../store/store.ts";
 import type { Egress } from "./egress/egress.ts";
+import { createRedactor } from "./egress/redact.ts";
 
 type OAuth = Extract<Auth, { type: "oauth2" }>;
 
@@ -19,6 +21,14 @@ export interface Token {
   renewAtMs: number;
 }
 
+/** The latest token, with the version of the connection that it came from. */
+interface Kept {
+  auth: OAuth;
+  version: number;
+  token: Token;
+}
+
+const GRANT_FIELDS = ["tokenUrl", "clientId", "refreshToken"] as const;
 const REQUEST_MS = 30_000;
 const DEFAULT_LIFETIME_SECONDS = 3600;
 const EARLY_MS = 60_000;
@@ -27,8 +37,9 @@ const formEncode = (value: string) => new URLSearchParams({ value }).toString().
 
 export function createTokens({ store, vault, egress }: { store: Store; vault: Vault; egress: Egress }) {
   const exclusive = createLocks();
+  const pending = new Map<string, Promise<Token>>();
 
-  async function post({ trusted }: Connection, auth: OAuth, refreshToken: string | undefined, inBody: boolean) {
+  async function post({ name, trusted }: Connection, auth: OAuth, refreshToken: string | undefined, inBody: boolean) {
     const { tokenUrl, clientId, clientSecret, scope } = auth;
     const grant = refreshToken
       ? { grant_type: "refresh_token", refresh_token: refreshToken }
@@ -46,15 +57,14 @@ export function createTokens({ store, vault, egress }: { store: Store; vault: Va
       ? undefined
       : { hosts, headers: { authorization: `Basic ${basic}` }, query: {}, secrets: [] };
     const body = new URLSearchParams(form as Record<string, string>).toString();
-    const response = await egress.send(
-      { url: tokenUrl, method: "POST", headers, body, signal: AbortSignal.timeout(REQUEST_MS) },
-      {
-        trustedHosts: trusted?.includes(tokenUrl) ? hosts : [],
-        credential,
-        maxBodyBytes: 2 ** 20,
-        checkRedirect: () => "a token URL may not redirect",
-      },
-    );
+    const trustedHosts = trusted?.includes(tokenUrl) ? hosts : [];
+    const route = { trustedHosts, credential, maxBodyBytes: 2 ** 20, checkRedirect: () => "it may not redirect" };
+    const response = await egress
+      .send({ url: tokenUrl, method: "POST", headers, body, signal: AbortSignal.timeout(REQUEST_MS) }, route)
+      .catch((error: unknown) => {
+        const cause = createRedactor([clientSecret, basic, refreshToken ?? ""]).text(messageOf(error));
+        throw new Error(`The token URL of connection ${name} gave no token: ${cause}`);
+      });
     const reply: Record<string, unknown> = await text(response.body)
       .then(JSON.parse)
       .catch(() => ({}));
@@ -82,19 +92,36 @@ export function createTokens({ store, vault, egress }: { store: Store; vault: Va
     };
   }
 
+  async function renew(workspaceId: string, connection: Connection, auth: OAuth, refused?: string): Promise<Token> {
+    const key = `${controlKeys.attachments(workspaceId, connection.id)}token`;
+    const sealed = await readJson<string>(store, key);
+    const last = sealed === undefined ? undefined : vault.open<Kept>(sealed);
+    const current = isDeepStrictEqual(last?.auth, auth);
+    if (last && current && last.token.renewAtMs > Date.now() && last.token.accessToken !== refused) return last.token;
+    if (last && !current && last.version > connection.version) {
+      throw new Error(`The connection ${connection.name} was changed during this call. Try again.`);
+    }
+    // The refresh token that was saved may be long spent, so a new client secret or scope keeps its successor.
+    const sameGrant = last && GRANT_FIELDS.every((field) => last.auth[field] === auth[field]);
+    const token = await request(connection, auth, sameGrant ? last.token.refreshToken : auth.refreshToken);
+    const kept: Kept = { auth, version: connection.version, token };
+    await commit(store, [[key, JSON.stringify(vault.seal(kept))]]);
+    return token;
+  }
+
   /**
    * Gives a token that is neither due for renewal nor the one just `refused`. A refresh token may work only once, so
-   * one caller at a time renews, and the new one is on disk before anything uses it.
+   * one renewal runs at a time, and the new one is on disk before anything uses it. Callers that ask together share
+   * the answer, or else each would wait in turn for a token URL that is down.
    */
-  return (workspaceId: string, connection: Connection, auth: OAuth, refused?: string): Promise<Token> =>
-    exclusive(connection.id, async () => {
-      const key = `${controlKeys.attachments(workspaceId, connection.id)}token`;
-      const origin = sha256(connection.hidden.sealed, "hex");
-      const stored = await readJson<{ origin: string; sealed: string }>(store, key);
-      const last = stored?.origin === origin ? vault.open<Token>(stored.sealed) : undefined;
-      if (last && last.renewAtMs > Date.now() && last.accessToken !== refused) return last;
-      const token = await request(connection, auth, last?.refreshToken ?? auth.refreshToken);
-      await commit(store, [[key, JSON.stringify({ origin, sealed: vault.seal(token) })]]);
-      return token;
-    });
+  return (workspaceId: string, connection: Connection, auth: OAuth, refused?: string): Promise<Token> => {
+    const question = `${connection.id}/${connection.version}/${refused}`;
+    const answer =
+      pending.get(question) ??
+      exclusive(connection.id, () => renew(workspaceId, connection, auth, refused)).finally(() =>
+        pending.delete(question),
+      );
+    pending.set(question, answer);
+    return answer;
+  };
 }

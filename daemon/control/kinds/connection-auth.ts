@@ -41,21 +41,35 @@ export const Auth = Type.Unsafe<Auth>({
   })),
 });
 
-/** A secret that was pasted or read from a file often ends in a newline, which can never be part of a header. */
+/** A secret that was pasted or read from a file often ends in a newline, which is no part of it. */
 export function checkedAuth(auth: Auth): Auth {
-  if (auth.type === "oauth2") checkUrl("auth.tokenUrl", auth.tokenUrl);
-  if (auth.type === "basic" && auth.username.includes(":")) throw invalid("auth.username", "must not hold a colon");
-  if (auth.type === "bearer") return { ...auth, token: headerValue("auth.token", auth.token) };
-  if (auth.type === "env") {
-    const bad = Object.entries(auth.values).find(
-      ([name, value]) => !/^[A-Za-z_]\w*$/.test(name) || value.includes("\0"),
-    );
-    if (bad) throw invalid(`auth.values.${bad[0]}`, "is not a usable environment variable");
+  switch (auth.type) {
+    case "bearer":
+      return { ...auth, token: headerValue("auth.token", auth.token) };
+    case "header":
+      if (!/^[\w!#$%&'*+.^`|~-]+$/.test(auth.name)) throw invalid("auth.name", "is not a legal header name");
+      return { ...auth, value: headerValue("auth.value", auth.value) };
+    case "query":
+      return { ...auth, value: line(auth.value) };
+    case "basic":
+      if (auth.username.includes(":")) throw invalid("auth.username", "must not hold a colon");
+      return { ...auth, username: line(auth.username), password: line(auth.password) };
+    case "oauth2": {
+      checkUrl("auth.tokenUrl", auth.tokenUrl);
+      const refresh = auth.refreshToken !== undefined && { refreshToken: line(auth.refreshToken) };
+      return { ...auth, clientId: line(auth.clientId), clientSecret: line(auth.clientSecret), ...refresh };
+    }
+    case "env": {
+      const bad = Object.entries(auth.values).find(
+        ([name, value]) => !/^[A-Za-z_]\w*$/.test(name) || value.includes("\0"),
+      );
+      if (bad) throw invalid(`auth.values.${bad[0]}`, "is not a usable environment variable");
+      return auth;
+    }
   }
-  if (auth.type !== "header") return auth;
-  if (!/^[\w!#$%&'*+.^`|~-]+$/.test(auth.name)) throw invalid("auth.name", "is not a legal header name");
-  return { ...auth, value: headerValue("auth.value", auth.value) };
 }
+
+const line = (text: string) => text.replace(/\r?\n$/, "");
 
 function headerValue(path: string, text: string): string {
   const value = text.trim();
