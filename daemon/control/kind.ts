@@ -52,7 +52,7 @@ export interface Facilities {
   /** A way to fetch a toolset's document, under its connection if that exists. */
   documentLink(workspaceId: string, source: { url?: string; connection?: string; trusted: boolean }): Promise<Link>;
   /** Why a remote toolset's tools could not last be listed, by the toolset's id. */
-  listingErrors: ReadonlyMap<string, string>;
+  listingErrors: Map<string, string>;
 }
 
 export interface Edit<Body, Fields> {

@@ -1,15 +1,16 @@
 import Type from "typebox";
 import { JsonObject } from "../../../actors/records.ts";
 import type { OpenApiTool } from "../../../plugins/openapi/operation.ts";
-import type { ToolDescription } from "../../../plugins/toolset.ts";
+import type { Link, OutboundRequest, ToolDescription } from "../../../plugins/toolset.ts";
 import { canonicalJson, sha256 } from "../../../policy/canonical-json.ts";
 import type { Caller } from "../../caller.ts";
 import { type FieldProblem, invalid, messageOf, WritError } from "../../errors.ts";
+import { matchesHost } from "../../gateways/egress/hosts.ts";
 import { checkUrl } from "../../validation.ts";
 import { type Kind, type RecordOf, withoutName } from "../kind.ts";
 import type { Records } from "../records.ts";
 import { describedTools, globMatcher, loadError, offeredTools } from "../toolset-tools.ts";
-import { connectionHandle, connectionName, processHandle } from "./connections.ts";
+import { connectionHandle, connectionName, connections, processHandle } from "./connections.ts";
 import { type ClientTool, checkToolsetBody, clientTools, ToolsetBody } from "./toolset-body.ts";
 
 export interface ToolsetFields extends Omit<ToolsetBody, "name" | "tools" | "spec"> {
@@ -28,6 +29,8 @@ export interface Listing<Tool = ToolDescription> {
   hosts?: string[];
   warnings?: string[];
 }
+
+const REREAD_PATIENCE_MS = 2000;
 
 const urlOf = (spec: unknown) => (typeof spec === "string" && /^https?:\/\/\S+$/i.test(spec) ? spec : undefined);
 
@@ -61,17 +64,46 @@ async function readDocument(
   checkUrl("spec", url);
   checkUrl("baseUrl", baseUrl ?? undefined);
   const trusted = (caller.operator && named.spec !== undefined) || previous?.trusted?.includes(url ?? "") === true;
+  // A document that has been read before goes on serving while its server is down, and is not long waited for.
+  const canFallBack = unchanged && url !== undefined && url === previous.spec;
+  const { documentLink, listingErrors } = records.facilities;
   const { readOpenApi } = await import("../../../plugins/openapi/read.ts");
   try {
-    const link = await records.facilities.documentLink(records.workspaceId, { url, connection, trusted });
-    const listing = await readOpenApi({ spec: spec as string, baseUrl: baseUrl ?? undefined }, link);
+    const link = await documentLink(records.workspaceId, { url, connection, trusted });
+    const source = { spec: spec as string, baseUrl: baseUrl ?? undefined };
+    const listing = await readOpenApi(source, canFallBack ? impatient(link) : link);
     const servers = new Set(listing.tools.map(({ operation }) => operation.baseUrl ?? listing.baseUrl));
+    if (previous) listingErrors.delete(previous.id);
     return { ...listing, hosts: [...servers].map((server) => new URL(server).host) };
   } catch (error) {
-    // A document that has been read before goes on serving while its server is down.
-    if (unchanged && url !== undefined && url === previous.spec) return undefined;
-    throw invalid("spec", messageOf(error));
+    if (!canFallBack) throw invalid("spec", messageOf(error));
+    listingErrors.set(previous.id, `${messageOf(error)}; the copy that was last read is in use`);
+    return undefined;
   }
+}
+
+function impatient(link: Link): Link {
+  async function send(request: OutboundRequest) {
+    const late = new AbortController();
+    const timer = setTimeout(() => late.abort(new Error("its server is slow to answer")), REREAD_PATIENCE_MS);
+    const signal = AbortSignal.any([late.signal, request.signal ?? late.signal]);
+    return link.send({ ...request, signal }).finally(() => clearTimeout(timer));
+  }
+  return { ...link, send };
+}
+
+/** A credential that can never be attached would otherwise show only as the server's 401. */
+async function connectionWarnings(toolset: Toolset, hosts: string[], records: Records): Promise<FieldProblem[]> {
+  const { connection: name, connectionScope, command, kind } = toolset;
+  const shared = name && connectionScope !== "identity" && (await records.named(connections, name));
+  if (!shared || kind === "plugin") return [];
+  const warning = (message: string) => [{ path: "connection", message: `${name} ${message}, so it will not be used` }];
+  if (command !== undefined) return shared.auth.type === "env" ? [] : warning("is not of type env");
+  if (shared.auth.type === "env") return warning("is of type env, which is for processes");
+  const listed = hosts.some((host) =>
+    ["https", "http"].some((scheme) => matchesHost(shared.hosts, new URL(`${scheme}://${host}`))),
+  );
+  return listed ? [] : warning(`does not list ${hosts.join(" or ")} in its hosts`);
 }
 
 export const toolsets: Kind<ToolsetBody, ToolsetFields> = {
@@ -118,13 +150,13 @@ export const toolsets: Kind<ToolsetBody, ToolsetFields> = {
   },
 
   async warnings(toolset, records) {
-    const error = loadError(toolset, records);
-    if (error) return [{ path: "", message: `its tools could not be loaded: ${error.message}` }];
-    const names = (await describedTools(toolset, records)).map(({ name }) => name);
     const listing = toolset.kind === "openapi" ? await records.attachment<Listing>(toolset.id, "listing") : undefined;
-    const warnings: FieldProblem[] = (listing?.warnings ?? [])
-      .slice(0, 20)
-      .map((message) => ({ path: "spec", message }));
+    const hosts = toolset.url === undefined ? (listing?.hosts ?? []) : [new URL(toolset.url).host];
+    const warnings = await connectionWarnings(toolset, hosts, records);
+    const error = loadError(toolset, records);
+    if (error) return [...warnings, { path: "", message: `its tools could not be loaded: ${error.message}` }];
+    warnings.push(...(listing?.warnings ?? []).slice(0, 20).map((message) => ({ path: "spec", message })));
+    const names = (await describedTools(toolset, records)).map(({ name }) => name);
     const { include = [], exclude = [], effects = {} } = toolset;
     for (const [path, globs] of Object.entries({ include, exclude, effects: Object.keys(effects) })) {
       const idle = globs.filter((glob) => !names.some(globMatcher([glob])));
