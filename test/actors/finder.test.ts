@@ -72,7 +72,7 @@ test("a call through the caller is checked, decided, hooked and recorded as the 
   assert.equal((await agent.settled(turn)).output, "Done.");
   const results = await agent.results(turn);
   assert.ok(results.every((result) => result.tool === tool));
-  assert.deepEqual(results.map(({ status }) => status).sort(), ["denied", "denied", "error", "ok"]);
+  assert.deepEqual(results.map(({ status }) => String(status)).sort(), ["denied", "denied", "error", "ok"]);
 });
 
 test("of tools whose names differ only by dot, dash or case, only the allowed one runs", async (t) => {

@@ -58,6 +58,10 @@ export async function startMcpServer(revision: Revision, tools: MockTool[]) {
   }
 
   async function serve(request: IncomingMessage, response: ServerResponse) {
+    if (mock.down) {
+      mock.refused++;
+      return response.writeHead(503).end();
+    }
     const body: any = request.method === "POST" ? await json(request) : undefined;
     if (body?.method === "tools/call") {
       mock.calls.push({ id: body.id, name: body.params.name, input: body.params.arguments, headers: request.headers });
@@ -79,6 +83,9 @@ export async function startMcpServer(revision: Revision, tools: MockTool[]) {
     calls: [] as { id: number; name: string; input: any; headers: IncomingMessage["headers"] }[],
     /** Answers each `tools/call` in the server's place, as a proxy or a broken server would. */
     intercept: undefined as ((response: ServerResponse, id: number) => unknown) | undefined,
+    /** While it is down, it answers 503 and counts the requests. */
+    down: false,
+    refused: 0,
     sessions,
     dropConnections: http.dropConnections,
     /** Adds a tool and announces it, once a client is listening. */

@@ -1,6 +1,6 @@
 /** An HTTP API on loopback that keeps what it was sent, and an OpenAPI toolset that calls it. */
 
-import type { IncomingHttpHeaders } from "node:http";
+import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from "node:http";
 import { text } from "node:stream/consumers";
 import type { TestContext } from "node:test";
 import { serveOnLoopback } from "./plain-link.ts";
@@ -24,14 +24,15 @@ export async function startUpstream(
   answer: (seen: Seen) => Answer | Promise<Answer> = () => ({}),
 ) {
   const requests: Seen[] = [];
-  const server = await serveOnLoopback(async (request, response) => {
+  async function serve(request: IncomingMessage, response: ServerResponse) {
     const { method = "", url = "", headers } = request;
     const seen = { method, url: new URL(url, server.url), headers, body: await text(request) };
     requests.push(seen);
     const { status = 200, headers: added, body = {} } = await answer(seen);
     response.writeHead(status, { "content-type": "application/json", ...added });
     response.end(typeof body === "string" || Buffer.isBuffer(body) ? body : JSON.stringify(body));
-  });
+  }
+  const server = await serveOnLoopback((request, response) => void serve(request, response));
   context.after(server.close);
   return { ...server, host: new URL(server.url).host, requests };
 }

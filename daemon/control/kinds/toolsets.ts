@@ -85,7 +85,7 @@ async function readDocument(
 function impatient(link: Link): Link {
   async function send(request: OutboundRequest) {
     const late = new AbortController();
-    const timer = setTimeout(() => late.abort(new Error("its server is slow to answer")), REREAD_PATIENCE_MS);
+    const timer = setTimeout(() => late.abort(new DOMException("No answer", "TimeoutError")), REREAD_PATIENCE_MS);
     const signal = AbortSignal.any([late.signal, request.signal ?? late.signal]);
     return link.send({ ...request, signal }).finally(() => clearTimeout(timer));
   }

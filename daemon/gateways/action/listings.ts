@@ -86,6 +86,7 @@ export function createListings({ control, log, listingErrors, list }: Needs) {
 
   return {
     refresh,
+    forget,
 
     async toolsetChanged(workspaceId: string, id: string): Promise<void> {
       const toolset = await control.records(workspaceId).find(toolsets, id);

@@ -131,7 +131,10 @@ export function createToolsetRuntime({ control, credentials, limits, log, listin
 
     /** Stops the servers of a workspace that is being erased. */
     async dropAll(workspaceId: string): Promise<void> {
-      for (const { id } of await control.records(workspaceId).all(toolsets)) retire(id, 0);
+      for (const { id } of await control.records(workspaceId).all(toolsets)) {
+        retire(id, 0);
+        listings.forget(id);
+      }
     },
 
     async close(): Promise<void> {
