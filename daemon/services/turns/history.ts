@@ -39,11 +39,13 @@ export function createHistory(store: Store) {
     return turn;
   }
 
-  async function view(address: ThreadAddress, { span: _span, seal: _seal, ...turn }: StoredTurn): Promise<Turn> {
+  async function view(address: ThreadAddress, { span, seal: _seal, ...turn }: StoredTurn): Promise<Turn> {
     if (turn.status !== "queued") return turn;
     const { activeTurnId } = await thread(address);
-    const ahead = activeTurnId === undefined ? undefined : await findTurn(address, activeTurnId);
-    return ahead?.status === "waiting" ? { ...turn, blockedBy: ahead.waits.map(({ id }) => id) } : turn;
+    const active = activeTurnId === undefined ? undefined : await findTurn(address, activeTurnId);
+    // The thread is read after the turn, so its active one may by now be this very turn, or a later one.
+    const blocked = active?.status === "waiting" && active.span.queued < span.queued;
+    return blocked ? { ...turn, blockedBy: active.waits.map(({ id }) => id) } : turn;
   }
 
   async function events(address: TurnAddress, turn: StoredTurn): Promise<Event[]> {
