@@ -3,26 +3,35 @@
 import Type, { type Static, type TObject } from "typebox";
 import type { Caller } from "../caller.ts";
 import { type FieldProblem, invalid, WritError } from "../errors.ts";
+import type { ArrangementKind } from "../services/arrangements/arrangement.ts";
+import { AGENT_LISTS, actionOf, createAgentLists } from "./agent-lists.ts";
 import type { Control } from "./control.ts";
 import type { AnyKind, BodyOf, Stored } from "./kind.ts";
 import { agents } from "./kinds/agents.ts";
 import { FILE_KINDS } from "./kinds/index.ts";
+import { AccessChange, withAccessChanges } from "./policies.ts";
 import type { Records } from "./records.ts";
 import { asFields, save } from "./save.ts";
 import type { Transaction } from "./transaction.ts";
 
 const KINDS = Object.values(FILE_KINDS) as AnyKind[];
 
+const isAgents = ({ plural }: AnyKind) => plural === agents.plural;
+
 export type WorkspaceFile = { managedBy?: string } & {
-  [Plural in keyof typeof FILE_KINDS]?: Partial<BodyOf<(typeof FILE_KINDS)[Plural]>>[];
+  [Plural in keyof typeof FILE_KINDS]?: (Partial<BodyOf<(typeof FILE_KINDS)[Plural]>> &
+    (Plural extends "agents" ? Partial<Record<ArrangementKind["plural"], object[]>> : unknown))[];
 };
 
+const listOf = (items: object) => Type.Optional(Type.Unsafe({ type: ["array", "null"], items }));
+
 /** `entry` gives the schema of a kind's entries. */
-export function workspaceFileSchema(entry: (kind: AnyKind) => object) {
-  const lists = KINDS.map((kind) => [
-    kind.plural,
-    Type.Optional(Type.Unsafe({ type: ["array", "null"], items: entry(kind) })),
-  ]);
+export function workspaceFileSchema(entry: (kind: AnyKind | ArrangementKind) => { properties?: object }) {
+  const nested = Object.fromEntries(AGENT_LISTS.map((kind) => [kind.plural, listOf(entry(kind))]));
+  const lists = KINDS.map((kind) => {
+    const own = entry(kind);
+    return [kind.plural, listOf(isAgents(kind) ? { ...own, properties: { ...own.properties, ...nested } } : own)];
+  });
   const managedBy = Type.Optional(
     Type.String({ minLength: 1, maxLength: 128, description: "Marks what --prune may remove" }),
   );
@@ -46,14 +55,21 @@ export const ApplyReport = Type.Object({
     }),
   ),
   warnings: Type.Array(Type.Object({ path: Type.String(), message: Type.String() })),
+  access: Type.Optional(Type.Array(AccessChange, { description: "On a dry run: what agents would gain and lose" })),
 });
 export type ApplyReport = Static<typeof ApplyReport>;
 
-interface Item {
-  kind: AnyKind;
+interface Entry {
   /** Its place in the file, such as `roles[2]`. */
   at: string;
   body: { name: string };
+}
+
+interface Item extends Entry {
+  kind: AnyKind;
+  /** An agent's schedules and subscriptions. */
+  nested: (Entry & { kind: ArrangementKind })[];
+  warnings: FieldProblem[];
   fetched?: unknown;
   record?: Stored<object>;
 }
@@ -61,7 +77,7 @@ interface Item {
 const within = (at: string, { path, message }: FieldProblem) => ({ path: path ? `${at}.${path}` : at, message });
 
 /** Makes an entry's errors name its place in the file. */
-async function located<Result>({ at, body }: Item, work: () => Promise<Result>): Promise<Result> {
+async function located<Result>({ at, body }: Entry, work: () => Promise<Result>): Promise<Result> {
   try {
     return await work();
   } catch (error) {
@@ -77,12 +93,21 @@ async function storedFor({ kind, body }: Item, records: Records): Promise<Stored
   return records.named(kind, body.name, await kind.nameScope?.(body, records));
 }
 
+function entriesIn(holder: object, plural: string, within = ""): Entry[] {
+  const list = (asFields(holder)[plural] ?? []) as Entry["body"][];
+  return list.map((body, index) => ({ at: `${within}${plural}[${index}]`, body }));
+}
+
+function itemOf(kind: AnyKind, { at, body }: Entry): Item {
+  const lists = isAgents(kind) ? AGENT_LISTS : [];
+  const own = Object.entries(body).filter(([field]) => !lists.some(({ plural }) => plural === field));
+  const nested = lists.flatMap((list) => entriesIn(body, list.plural, `${at}.`).map((one) => ({ ...one, kind: list })));
+  return { kind, at, body: Object.fromEntries(own) as Entry["body"], nested, warnings: [] };
+}
+
 /** Lists the file's entries in the order of their kinds, and does what is slow before the workspace is locked. */
 export async function prepareFile(file: WorkspaceFile, caller: Caller, records: Records): Promise<Item[]> {
-  const lists = asFields(file) as Record<string, Item["body"][] | null | undefined>;
-  const items = KINDS.flatMap((kind) =>
-    (lists[kind.plural] ?? []).map((body, index): Item => ({ kind, at: `${kind.plural}[${index}]`, body })),
-  );
+  const items = KINDS.flatMap((kind) => entriesIn(file, kind.plural).map((entry) => itemOf(kind, entry)));
   for (const item of items) {
     const { kind, body } = item;
     if (!kind.prefetch) continue;
@@ -95,11 +120,33 @@ export async function prepareFile(file: WorkspaceFile, caller: Caller, records: 
   return items;
 }
 
-export async function applyItems(
-  transaction: Transaction,
-  items: Item[],
-  options: { managedBy?: string; prune?: boolean },
-) {
+interface Options {
+  managedBy?: string;
+  prune?: boolean;
+}
+
+/** Runs once the items have their records, and before a feed that a subscription used is pruned. */
+async function applyNested(transaction: Transaction, items: Item[], { managedBy, prune }: Options) {
+  const lists = createAgentLists(transaction, managedBy);
+  const changes: ApplyReport["changes"] = [];
+  for (const { record: agent, nested, warnings } of items) {
+    for (const { kind, ...entry } of nested) {
+      const warn = (problem: FieldProblem) => void warnings.push(within(entry.at, problem));
+      const action = await located(entry, () => lists.put(kind, String(agent?.id), { ...entry, warn }));
+      changes.push({ kind: kind.plural, name: `${agent?.name}/${entry.body.name}`, action });
+    }
+  }
+  for (const agent of prune ? await transaction.records.all(agents) : []) {
+    for (const kind of AGENT_LISTS) {
+      for (const name of await lists.prune(kind, agent)) {
+        changes.push({ kind: kind.plural, name: `${agent.name}/${name}`, action: "delete" });
+      }
+    }
+  }
+  return changes;
+}
+
+export async function applyItems(transaction: Transaction, items: Item[], options: Options) {
   const { managedBy, prune } = options;
   if (prune && managedBy === undefined)
     throw invalid("managedBy", "is required in order to prune, to mark what the file owns");
@@ -122,12 +169,13 @@ export async function applyItems(
       changes.push({
         kind: kind.plural,
         name: record.name,
-        action: record === previous ? "unchanged" : previous ? "update" : "create",
+        action: actionOf(previous, record),
       });
     });
   }
+  for (const change of await applyNested(transaction, items, options)) changes.push(change);
   for (const kind of prune ? KINDS.toReversed() : []) {
-    if (kind.plural === agents.plural) continue;
+    if (isAgents(kind)) continue;
     for (const record of await transaction.records.all(kind)) {
       if (record.managedBy !== managedBy || places.has(record.id)) continue;
       await transaction.remove(kind, record);
@@ -138,7 +186,7 @@ export async function applyItems(
 }
 
 async function warningsOf(items: Item[], records: Records): Promise<FieldProblem[]> {
-  const warnings: FieldProblem[] = [];
+  const warnings = items.flatMap((item) => item.warnings);
   for (const { kind, at, record } of items) {
     const own = record && (await kind.warnings?.(record, records));
     warnings.push(...(own ?? []).map((warning) => within(at, warning)));
@@ -156,8 +204,10 @@ export async function applyFile(
   const items = await prepareFile(file, caller, records);
   const apply = (transaction: Transaction) => applyItems(transaction, items, { managedBy: file.managedBy, prune });
   if (!dryRun) return { changes: await control.transact(caller, apply), warnings: await warningsOf(items, records) };
-  return control.rehearse(caller, async (transaction) => ({
-    changes: await apply(transaction),
-    warnings: await warningsOf(items, transaction.records),
-  }));
+  return control.rehearse(caller, (transaction) =>
+    withAccessChanges(transaction.records, async () => ({
+      changes: await apply(transaction),
+      warnings: await warningsOf(items, transaction.records),
+    })),
+  );
 }

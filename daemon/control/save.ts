@@ -33,7 +33,7 @@ export function asFields(body: unknown): Record<string, unknown> {
   return body as Record<string, unknown>;
 }
 
-function checkName(name: string, slashes: boolean): void {
+export function checkName(name: string, slashes: boolean): void {
   checkKeyText("name", name);
   if (name !== name.trim()) throw invalid("name", "must not start or end with white space");
   if (looksLikeId(name)) throw invalid("name", "must not look like an id");
