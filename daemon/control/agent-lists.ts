@@ -10,12 +10,13 @@ import {
   readArrangement,
   type Setting,
 } from "../services/arrangements/arrangement.ts";
+import { subscriptions } from "../services/feeds/subscription.ts";
 import { schedules } from "../services/schedules/schedule.ts";
 import { pages } from "../store/store.ts";
 import type { Agent } from "./kinds/agents.ts";
 import type { Transaction } from "./transaction.ts";
 
-export const AGENT_LISTS = [schedules] as ArrangementKind[];
+export const AGENT_LISTS = [schedules, subscriptions] as ArrangementKind[];
 
 export const actionOf = (before: object | undefined, after: object) =>
   after === before ? "unchanged" : before ? "update" : "create";

@@ -175,7 +175,14 @@ export async function nextForm<Body, Fields>(
     name: name?.normalize(),
     agentId: setting.agent.agentId,
     ...(await kind.build(body as Body, previous, setting)),
-    ...{ threadId, subject, attributes, createdBy, managedBy, version, createdAt, updatedAt },
+    threadId,
+    subject,
+    attributes,
+    createdBy,
+    managedBy,
+    version,
+    createdAt,
+    updatedAt,
   };
   const next: Arrangement & Fields = JSON.parse(JSON.stringify(form));
   return previous && isDeepStrictEqual(previous, next) ? previous : { ...next, version: version + 1, updatedAt: now };

@@ -3,19 +3,13 @@
 import Type from "typebox";
 import { PageOf, PageQuery, pageOf } from "../../api/paging.ts";
 import { type AgentCall, agentRoutes, type Call, type Route } from "../../api/route.ts";
-import { expectedVersion } from "../../api/routes/control.ts";
+import { checkVersion } from "../../api/routes/control.ts";
 import type { Control } from "../../control/control.ts";
-import { notFound, WritError } from "../../errors.ts";
+import { notFound } from "../../errors.ts";
 import type { Store } from "../../store/store.ts";
 import { Arrangement, arrangementKeys, findArrangement } from "./arrangement.ts";
 import type { Arrangements } from "./arrangements.ts";
 import { STALL_REASONS } from "./starter.ts";
-
-function checkVersion(request: Call["request"], { name, version }: { name: string; version: number }): void {
-  if ((expectedVersion(request) ?? version) !== version) {
-    throw new WritError("version_mismatch", `${name} is at version ${version}. Read it again.`);
-  }
-}
 
 export function arrangementRoutes<Body, Fields>(
   arrangements: Arrangements<Body, Fields>,

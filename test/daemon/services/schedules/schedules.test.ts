@@ -116,7 +116,7 @@ describe("schedules", { concurrency: true }, () => {
       ["a", "b", "c"].map((name) => call("schedules.create", { name, ...yearly })).join("\n"),
     );
     const results = await agent.results(turn);
-    assert.deepEqual(results.map(({ status }) => status).sort(), ["error", "ok", "ok"]);
+    assert.deepEqual(results.map(({ status }) => String(status)).sort(), ["error", "ok", "ok"]);
     await agent.use("schedules.delete", { id: results.find(({ status }) => status === "ok").output.id });
     assert.equal((await agent.use("schedules.create", yearly)).status, "ok");
   });
