@@ -65,7 +65,8 @@ async function start(
     validate(WorkspaceFile, file);
     return applyFile(control, operator, file as WorkspaceFile);
   }
-  await prepare?.({ isNew: (await store.get(SERVED_KEY)) === undefined, apply });
+  const isNew = (await store.get(SERVED_KEY)) === undefined;
+  await services.runtime.whileStarting(() => prepare?.({ isNew, apply }));
 
   let trouble: WritError | undefined;
   const checkHealth = () => {
