@@ -2,11 +2,14 @@
 
 import { contextOf } from "../policy/snapshot.ts";
 import { cutShort, fingerprint, giveResult, present, type Result } from "./call-result.ts";
+import { shownBytes } from "./context-window.ts";
 import type { Draft, EventData } from "./events.ts";
 import { FINDER, findTools } from "./finder.ts";
 import { newId } from "./ids.ts";
+import { reservationFor } from "./image-cost.ts";
 import { decideByRoles, type Judgement, judge } from "./judge.ts";
 import type { ActionOutcome } from "./ports.ts";
+import { withReservation } from "./reservation.ts";
 import { toolboxOf } from "./toolbox.ts";
 import { type AdmittedTurn, DAEMON, record, type Turn } from "./turn.ts";
 import { type CallState, isWaiting } from "./turn-state.ts";
@@ -21,7 +24,8 @@ export async function advanceCall(turn: AdmittedTurn, call: CallState): Promise<
   if (called === undefined) return wait?.resolved ? followApproval(turn, call) : decide(turn, call);
   if (wait?.resolved && wait.opened.data.kind !== "approval") return followAnswer(turn, call, called, wait.resolved);
   const tool = toolboxOf(turn.snapshot.config).find(called.tool);
-  if (tool && (tool.local || tool.effect !== "write")) return run(turn, call, called);
+  const neverBegan = call.reservation === undefined && reservationFor(turn.snapshot.config, called) !== undefined;
+  if (tool && (tool.local || tool.effect !== "write" || neverBegan)) return run(turn, call, called);
   giveResult(turn, call, cutShort(turn, called.tool, "The daemon was interrupted while this call was running"));
 }
 
@@ -101,7 +105,7 @@ async function followAnswer(turn: AdmittedTurn, call: CallState, called: Called,
 }
 
 async function run(turn: AdmittedTurn, call: CallState, called: Called): Promise<void> {
-  const { snapshot, runtime, state } = turn;
+  const { snapshot, state } = turn;
   const { callId, tool, input } = called;
   const { config } = snapshot;
   // What was read back from the store is decided again, so only the signed snapshot can let a call through.
@@ -111,22 +115,32 @@ async function run(turn: AdmittedTurn, call: CallState, called: Called): Promise
   if (tool === FINDER.id) {
     return giveResult(turn, call, await present(turn, called, { status: "ok", output: findTools(config, input) }));
   }
+  const worst = reservationFor(config, called);
+  if (worst === undefined) return dispatch(turn, call, called);
+  const refuse = (output: string) => giveResult(turn, call, { status: "error", output });
+  await withReservation(turn, worst, () => dispatch(turn, call, called), { callId, refuse });
+  if (state.stopping && call.returned === undefined) giveResult(turn, call, NEVER_RAN);
+}
+
+async function dispatch(turn: AdmittedTurn, call: CallState, called: Called): Promise<void> {
+  const { snapshot, runtime, state } = turn;
+  const { callId, tool, input } = called;
   const recallOnly = state.stopping !== undefined;
-  if (!toolboxOf(config).find(tool)?.local) {
+  if (!toolboxOf(snapshot.config).find(tool)?.local) {
     await runtime.ports.journal.sync();
     if (state.stopping) return giveResult(turn, call, NEVER_RAN);
   }
-  const action = { callId, tool, input, cause: state.cause, recallOnly };
+  const action = { callId, tool, input, cause: state.cause, recallOnly, shownBytes: shownBytes(turn) };
   const outcome = await runtime.ports.action.run(snapshot, action, turn.abort.signal);
   if (outcome.status === "wait")
     return state.stopping ? giveResult(turn, call, NEVER_RAN) : openWait(turn, called, outcome);
   if (outcome.status === "ok") return giveResult(turn, call, await present(turn, called, outcome));
-  const { status, message, version } = outcome;
-  if (status === "interrupted") return giveResult(turn, call, { ...cutShort(turn, tool, message), version });
+  const { status, message, version, usage } = outcome;
+  if (status === "interrupted") return giveResult(turn, call, { ...cutShort(turn, tool, message), version, usage });
   giveResult(
     turn,
     call,
-    status === "cancelled" ? NEVER_RAN : await present(turn, called, { status, output: message, version }),
+    status === "cancelled" ? NEVER_RAN : await present(turn, called, { status, output: message, version, usage }),
   );
 }
 

@@ -52,7 +52,8 @@ export interface Author {
 export interface EventData {
   "turn.queued": TurnRequest;
   "turn.started": { snapshot: string; queuedSeq: number; notes?: string[]; blocked?: string };
-  "budget.reserved": { usage: Usage };
+  /** For a tool call, or else for the next request to the model. */
+  "budget.reserved": { usage: Usage; forCallId?: string };
   "model.responded": Omit<ModelReply, "usage"> & { usage: Usage; estimated?: true };
   /** `requestTokens` is the estimated size of the request, which after an overflow is known not to fit. */
   "model.failed": Omit<ModelFailure, "usage"> & { usage: Usage; requestTokens: number };

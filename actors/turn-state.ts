@@ -12,7 +12,13 @@ export interface CallState {
   /** Once this is on disk, the tool may have run. */
   called?: EventData["tool.called"];
   wait?: { opened: Event<"wait.opened">; resolved?: EventData["wait.resolved"] };
+  reservation?: Reservation;
   returned?: EventData["tool.returned"];
+}
+
+interface Reservation {
+  usage: Usage;
+  at: string;
 }
 
 export interface TurnState {
@@ -31,7 +37,7 @@ export interface TurnState {
   /** The model's failures since it last replied. */
   failures: EventData["model.failed"][];
   rejections: string[];
-  reservation?: { usage: Usage; at: string };
+  reservation?: Reservation;
   usage: Usage;
   cause?: Cause;
   stopping?: EventData["turn.stopping"];
@@ -66,9 +72,10 @@ export interface Charge {
 }
 
 /** A reservation is charged whole when made, so a crash that hides the real usage leaves it charged. */
-function spend(state: TurnState, usage: Usage, at: string, reservation = state.reservation): Charge {
+function spend(state: TurnState, usage: Usage, at: string, holder: TurnState | CallState = state): Charge {
+  const { reservation } = holder;
   const amount = reservation ? addUsage(usage, reservation.usage, -1) : usage;
-  state.reservation = undefined;
+  holder.reservation = undefined;
   state.usage = addUsage(state.usage, amount);
   return { at: reservation?.at ?? at, amount: { ...EMPTY_TALLY, ...amount } };
 }
@@ -89,9 +96,11 @@ export function applyEvent(state: TurnState, event: Event): Charge | undefined {
       return { at, amount: { ...EMPTY_TALLY, turns: 1 } };
     }
     case "budget.reserved": {
-      state.reservation = undefined;
-      const charge = spend(state, event.data.usage, at);
-      state.reservation = { usage: event.data.usage, at };
+      const { usage, forCallId = "" } = event.data;
+      const holder = state.calls.get(forCallId) ?? state;
+      holder.reservation = undefined;
+      const charge = spend(state, usage, at, holder);
+      holder.reservation = { usage, at };
       return charge;
     }
     case "model.responded":
@@ -154,9 +163,10 @@ function applyCallEvent(
   }
   if (event.type !== "tool.returned") return undefined;
   call.returned = event.data;
-  const { usage = NO_USAGE, status } = event.data;
-  state.usage = addUsage(state.usage, usage);
-  return { at: event.at, amount: { ...usage, turns: 0, calls: 1, denials: status === "denied" ? 1 : 0 } };
+  const { usage, status } = event.data;
+  const used = usage ?? (status === "unknown" ? call.reservation?.usage : undefined) ?? NO_USAGE;
+  const { at, amount } = spend(state, used, event.at, call);
+  return { at, amount: { ...amount, calls: 1, denials: status === "denied" ? 1 : 0 } };
 }
 
 export const isWaiting = (call: CallState): boolean => call.wait !== undefined && call.wait.resolved === undefined;

@@ -11,7 +11,7 @@ export interface WorkerSetup {
   limits: DataPlaneLimits;
   keys: KeySet;
   egressAllow: string[];
-  blobFolder?: string;
+  blobFolder: string;
   stallMs: number;
   /** Threads that must not run until they are tried. */
   suspects: string[];

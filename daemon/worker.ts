@@ -77,7 +77,7 @@ export default function hostAgents({ port, setup }: WorkerTask<WorkerSetup>): Pr
     model: createModelGateway({
       egress,
       credential: credentials.credential,
-      readBlob: ({ claims }, sha256) => readImage(store, setup.blobFolder ?? "", claims, sha256),
+      readBlob: ({ claims }, sha256) => readImage(store, setup.blobFolder, claims, sha256),
       stallMs: setup.stallMs,
     }),
     action: remoteActions(main),

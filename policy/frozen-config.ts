@@ -19,6 +19,8 @@ export type FrozenRole = RoleRules & { id: string; name: string; version: number
 export interface FrozenConfig {
   profile: { id: string; name: string; version: number };
   model: FrozenModel | null;
+  /** What `images.generate` uses, if the agent can find that tool. */
+  imageModel?: FrozenModel;
   systemPrompt: string;
   hooks: Hook[];
   /** The hooks' addresses that the operator named, which may be private ones. */

@@ -1,5 +1,6 @@
 /** Works out an agent's configuration from the records as they stand. */
 
+import { IMAGE_TOOL } from "../../actors/image-cost.ts";
 import { compileAccess } from "../../policy/access.ts";
 import type { FrozenConfig, FrozenRole } from "../../policy/frozen-config.ts";
 import type { FrozenModel } from "../../policy/model-entry.ts";
@@ -30,6 +31,12 @@ export function frozenModel(model: Model): FrozenModel {
   return { ...entry, trusted: trusted?.includes(model.baseUrl) === true };
 }
 
+/** The first that the profile selects or, failing that, the catalog's first by name. */
+function imageModelOf(profile: Profile, catalog: Model[]): FrozenModel | undefined {
+  const [model] = selectModels([...profile.models, "*"], catalog, ({ api }) => api === "openai-images");
+  return model && frozenModel(model);
+}
+
 export interface Resolution {
   /** It has the first of the candidates as its model. */
   config: FrozenConfig;
@@ -49,10 +56,12 @@ export async function resolveConfig(
     .map((tool) => ({ tool, ...access.reach(tool.id) }))
     .filter(({ access }) => access === "allowed" || access === "conditional");
   const ids = reached.map(({ tool }) => tool.id);
-  const candidates = selectModels(profile.models, await records.all(models)).map(frozenModel);
+  const catalog = await records.all(models);
+  const candidates = selectModels(profile.models, catalog).map(frozenModel);
   const config: FrozenConfig = {
     profile: { id: profile.id, name: profile.name, version: profile.version },
     model: candidates[0] ?? null,
+    imageModel: ids.includes(IMAGE_TOOL) ? imageModelOf(profile, catalog) : undefined,
     systemPrompt: profile.systemPrompt,
     hooks: profile.hooks,
     trustedUrls: profile.trusted ?? [],

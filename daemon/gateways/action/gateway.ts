@@ -53,7 +53,7 @@ export function createActionGateway({
 }: Needs): ActionPort {
   async function runBuiltin(tool: Builtin, snapshot: VerifiedSnapshot, action: Action, signal: AbortSignal) {
     const { workspaceId, agentId, threadId, subject } = snapshot.claims;
-    const { callId, cause, input } = action;
+    const { callId, cause, input, shownBytes = limits.shownOutputBytes } = action;
     const thread = { workspaceId, agentId, threadId };
     const key = keys.outcomes(thread) + callId;
     const remembered = tool.effect === "read" ? undefined : await store.get(key);
@@ -68,7 +68,7 @@ export function createActionGateway({
       callId,
       cause,
       signal,
-      shownBytes: limits.shownOutputBytes,
+      shownBytes,
       once,
     });
     return output instanceof Outcome ? output.value : ({ status: "ok", output } as const);

@@ -7,10 +7,11 @@ import { createHash } from "node:crypto";
 import { type FileHandle, mkdir, open, rename, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { newId } from "../../../actors/ids.ts";
+import { sha256 as digestOf } from "../../../policy/canonical-json.ts";
 import { createLocks } from "../../locks.ts";
 import { commit, pages, type Store, type Write } from "../../store/store.ts";
 
-/** By digest and holder. */
+/** By digest and holder. The holder is hashed, since it may have a path in it, and erasure scrubs only its owner's keys. */
 const HELD = "blob/held/";
 /** By digest and a unique id: files that may have no holder. */
 const LOOSE = "blob/loose/";
@@ -25,7 +26,10 @@ export type Chunks = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
 const looseMark = (sha256: string): Write => [`${LOOSE}${sha256}/${newId("mark")}`, ""];
 
 /** `holder` is the store key that refers to the blob. Stage these in the batch that writes or deletes that key. */
-export const hold = (sha256: string, holder: string): Write => [`${HELD}${sha256}/${holder}`, ""];
+export const hold = (sha256: string, holder: string): Write => [
+  `${HELD}${sha256}/${digestOf(holder, "base64url")}`,
+  "",
+];
 export const letGo = (sha256: string, holder: string): Write[] => [[hold(sha256, holder)[0], null], looseMark(sha256)];
 
 async function syncFolder(folder: string): Promise<void> {

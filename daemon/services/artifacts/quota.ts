@@ -30,8 +30,7 @@ export function checkVersion(thing: string, version = 0, ifVersion = version): v
  * one range covers an agent with all its subjects.
  */
 export const kindPrefix = (kind: string, agent: AgentAddress) => `${agentPrefix(agent)}${kind}/`;
-export const ownedPrefix = (kind: string, owner: Owner) =>
-  kindPrefix(kind, owner) + ownerPrefix(owner).slice(agentPrefix(owner).length);
+export const ownedPrefix = (kind: string, owner: Owner) => `${kindPrefix(kind, owner)}${subjectId(owner)}/`;
 
 const totalKey = (namespace: Namespace) =>
   `${"agentId" in namespace ? agentPrefix(namespace) : workspacePrefix(namespace.workspaceId)}stored`;

@@ -1,6 +1,7 @@
 import type { Feature } from "../../feature.ts";
 import type { Services } from "../services.ts";
+import { generateTool } from "./generate.ts";
 
-export function imagesFeature(_services: Services): Feature {
-  return {};
+export function imagesFeature(services: Services): Feature {
+  return { tools: [generateTool(services)] };
 }
