@@ -13,12 +13,17 @@ const HELD = { name: "shop__pay", arguments: { hold: true } };
 const PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
 const APPROVE = { decision: "approve" };
 
-describe("an agent's tools over MCP", { concurrency: true }, () => {
+describe("an agent's tools over MCP", { concurrency: 4 }, () => {
   for (const revision of REVISIONS) {
     test(`${revision}: the list is exactly the findable tools, however many, with their effects`, async (context) => {
-      const many = Array.from({ length: 66 }, (_, index) => ({ name: `tool${index}` }));
-      const allow = ["tool:workspace:shop.*", "tool:builtin:memory.set"];
-      const { workspace, agent, connect } = await shop(daemon, context, { allow }, many);
+      const many = Array.from({ length: 66 }, (_, index) => ({
+        name: `tool${index}`,
+        description: "One of many",
+        input: { type: "object" },
+      }));
+      const allow = ["tool:workspace:*", "tool:builtin:memory.set"];
+      const { workspace, agent, connect } = await shop(daemon, context, { allow });
+      await workspace.post("/v1/toolsets", { name: "app", kind: "client", tools: many });
       const client = await connect(revision);
       assert.equal(client.getNegotiatedProtocolVersion(), revision);
       const { tools } = await client.listTools();
@@ -27,7 +32,7 @@ describe("an agent's tools over MCP", { concurrency: true }, () => {
       assert.deepEqual(hints("shop__look"), [true, false, true, true]);
       assert.deepEqual(hints("memory__set"), [false, true, true, false]);
       assert.deepEqual(hints("shop__pay"), [false, true, false, true]);
-      assert.equal(textOf(await client.callTool({ name: "shop__tool65", arguments: { a: 1 } })), '{"a":1}');
+      assert.equal(textOf(await client.callTool(PAY)), "run 1");
       for (const name of ["tools__find", "tools__call"]) {
         assert.match(textOf(await client.callTool({ name, arguments: { query: "pay" } })), /There is no tool named/);
       }
