@@ -1,11 +1,12 @@
 /** Decides one call, from finding the tool to the guards. A turn, `check` and each redirect all ask here. */
 
 import type { FrozenConfig, FrozenTool } from "../policy/frozen-config.ts";
+import type { Hook } from "../policy/hook.ts";
 import type { TurnContext } from "../policy/snapshot.ts";
 import { shortName, toolIdFor } from "../policy/tool-names.ts";
-import type { CallDecision } from "./events.ts";
+import type { CallDecision, Verdict } from "./events.ts";
 import { CALLER, FINDER } from "./finder.ts";
-import { firstFiring, hooksFor, rewrite } from "./hooks.ts";
+import { firstFiring, type HookScope, hooksFor, rewrite } from "./hooks.ts";
 import { MAX_JSON_DEPTH, nestsTooDeeply, problemText } from "./json-schema.ts";
 import type { Evaluate } from "./ports.ts";
 import { type Toolbox, toolboxOf } from "./toolbox.ts";
@@ -59,15 +60,27 @@ export async function judge(
   const decision: CallDecision = { ...byRoles, ...remarks, verdict: "allow" };
   if (found === FINDER || toolbox.hooks.length === 0) return { tool, input, decision };
 
-  for (const verdict of ["block", "ask"] as const) {
-    const guards = hooksFor(toolbox.hooks, "tool.before", verdict);
-    const guard = await firstFiring(guards, { ...context, tool, input }, evaluate);
-    if (guard === undefined) continue;
-    const reason = guard.message ?? `A hook ${verdict === "block" ? "blocks" : "asks for approval of"} this call`;
-    const { timeoutSeconds } = guard;
-    return { tool, input, decision: { ...decision, verdict, reason, hook: guard.index }, timeoutSeconds };
-  }
-  return { tool, input, decision };
+  const guard = await firstFiring(guardsOf(toolbox), callScope(context, tool, input), evaluate);
+  if (guard === undefined) return { tool, input, decision };
+  const verdict = verdictOf(guard);
+  const reason = guard.message ?? `A hook ${verdict === "block" ? "blocks" : "asks for approval of"} this call`;
+  const { timeoutSeconds } = guard;
+  return { tool, input, decision: { ...decision, verdict, reason, hook: guard.index }, timeoutSeconds };
+}
+
+/** In the order in which they are tried. */
+export const guardsOf = ({ hooks }: Toolbox) => [
+  ...hooksFor(hooks, "tool.before", "block"),
+  ...hooksFor(hooks, "tool.before", "ask"),
+];
+
+/** For a call that the roles allow, given the first guard that fires. */
+export const verdictOf = (guard: Hook | undefined): Verdict =>
+  guard === undefined ? "allow" : guard.do === "block" ? "block" : "ask";
+
+/** Written out, because a spread with further fields costs more than the whole decision. */
+export function callScope({ agent, identity, thread, turn }: TurnContext, tool: string, input: Input): HookScope {
+  return { agent, identity, thread, turn, tool, input };
 }
 
 type Prepared = { input: Input } & Partial<Pick<CallDecision, "rewritten" | "invalid" | "reason" | "hook">>;
@@ -84,7 +97,7 @@ async function prepareInput(
   if (proposal.problem !== undefined) return invalid(proposal.problem);
 
   const hooks = tool === FINDER || tool === CALLER ? [] : hooksFor(toolbox.hooks, "tool.before", "rewrite");
-  const result = await rewrite(hooks, "input", { ...context, tool: tool.id, input: proposal.input }, evaluate);
+  const result = await rewrite(hooks, "input", callScope(context, tool.id, proposal.input), evaluate);
   if ("error" in result) return { ...invalid(`A rewrite hook failed: ${result.error}`), hook: result.hook };
   const { value, changed } = result;
   if (typeof value !== "object" || value === null || Array.isArray(value) || nestsTooDeeply(value)) {

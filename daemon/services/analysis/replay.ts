@@ -1,27 +1,62 @@
 /** Decides recorded calls again under two sets of policies, and spends nothing on those that cannot differ. */
 
 import { isDeepStrictEqual } from "node:util";
-import type { CallDecision } from "../../../actors/events.ts";
-import { judge } from "../../../actors/judge.ts";
+import type { Verdict } from "../../../actors/events.ts";
+import { firstFiring } from "../../../actors/hooks.ts";
+import { callScope, guardsOf, judge, type Proposal, verdictOf } from "../../../actors/judge.ts";
 import type { Evaluate } from "../../../actors/ports.ts";
-import { toolboxOf } from "../../../actors/toolbox.ts";
+import { type Toolbox, toolboxOf } from "../../../actors/toolbox.ts";
 import type { FrozenConfig } from "../../../policy/frozen-config.ts";
 import { matchesSelector, parseSelector } from "../../../policy/selector.ts";
+import type { TurnContext } from "../../../policy/snapshot.ts";
 import { callHooks, mayRead, type Policies, type Policy } from "../../control/policies.ts";
 import type { IndexedCall } from "../../store/call-index.ts";
 import { contextFor, type Reads, type Recall } from "./recall.ts";
 
 export interface Flip {
   agent: string;
-  before: CallDecision;
-  after: CallDecision;
+  from: Verdict;
+  to: Verdict;
+  /** The reason for the new verdict, which is worked out only when it will be shown. */
+  why(): Promise<string>;
 }
+
+/** Gives the verdicts before and after, or nothing once it is plain that they are the same. */
+type Compare = (
+  proposal: Proposal,
+  was: TurnContext,
+  is: TurnContext,
+  evaluate: Evaluate,
+) => Promise<[Verdict, Verdict] | undefined>;
 
 /** How the calls of one tool are compared. */
 interface Plan {
   reads: Reads;
-  /** Set when only conditions differ, so that a call on which the roles agree needs no hook run. */
-  rolesRead?: Reads;
+  compare: Compare;
+}
+
+function judgeBoth(before: FrozenConfig, after: FrozenConfig): Compare {
+  return async (proposal, was, is, evaluate) => [
+    (await judge(before, was, proposal, evaluate)).decision.verdict,
+    (await judge(after, is, proposal, evaluate)).decision.verdict,
+  ];
+}
+
+/** Where both sides decide on the same input, it takes `judge`'s own steps without copying it or wording reasons. */
+function compareSteps(before: FrozenConfig, after: FrozenConfig, toolId: string, sameGuards: boolean): Compare {
+  const sideOf = (toolbox: Toolbox) => ({ toolbox, tool: toolbox.find(toolId), guards: guardsOf(toolbox) });
+  const [old, current] = [sideOf(toolboxOf(before)), sideOf(toolboxOf(after))];
+  const allows = ({ toolbox, tool }: typeof old, input: object, context: TurnContext) =>
+    tool !== undefined && !toolbox.checkOf(tool)(input) && toolbox.access.allows(tool.id, input, context);
+  return async ({ input, problem }, was, is, evaluate) => {
+    const wasAllowed = allows(old, input, was);
+    const isAllowed = allows(current, input, is);
+    if (problem !== undefined || (sameGuards && wasAllowed === isAllowed)) return undefined;
+    return [
+      wasAllowed ? verdictOf(await firstFiring(old.guards, callScope(was, toolId, input), evaluate)) : "deny",
+      isAllowed ? verdictOf(await firstFiring(current.guards, callScope(is, toolId, input), evaluate)) : "deny",
+    ];
+  };
 }
 
 /** All that decides one tool's calls. Names of roles, and the order of grants, change no verdict. */
@@ -42,15 +77,12 @@ function planFor(before: FrozenConfig, after: FrozenConfig, tool: string, sameId
   const [old, current] = [rulesOf(before, tool), rulesOf(after, tool)];
   if (sameIdentity && isDeepStrictEqual(old, current)) return undefined;
   const grants = [...old.grants, ...current.grants];
-  const readsOf = (hooks: typeof old.hooks) => ({
-    thread: mayRead("thread", grants, hooks),
-    turn: mayRead("turn", grants, hooks),
-  });
-  const onlyGrantsDiffer =
-    sameIdentity &&
-    isDeepStrictEqual({ ...old, grants }, { ...current, grants }) &&
-    current.hooks.every((hook) => hook.do !== "rewrite");
-  return { reads: readsOf([...old.hooks, ...current.hooks]), rolesRead: onlyGrantsDiffer ? readsOf([]) : undefined };
+  const hooks = [...old.hooks, ...current.hooks];
+  const reads = { thread: mayRead("thread", grants, hooks), turn: mayRead("turn", grants, hooks) };
+  const schemasAgree = !old.schema || !current.schema || isDeepStrictEqual(old.schema, current.schema);
+  if (!schemasAgree || hooks.some((hook) => hook.do === "rewrite")) return { reads, compare: judgeBoth(before, after) };
+  const sameGuards = sameIdentity && isDeepStrictEqual(old.hooks, current.hooks);
+  return { reads, compare: compareSteps(before, after, tool, sameGuards) };
 }
 
 /** Plans by tool, for each agent that has any. Agents that go from one profile to the same other one share them. */
@@ -79,33 +111,22 @@ function plansByAgent(before: Policies, after: Policies) {
 export function createReplay(before: Policies, after: Policies, recall: Recall, evaluate: Evaluate) {
   const affected = plansByAgent(before, after);
 
-  async function rolesAgree(call: IndexedCall, input: object, old: Policy, current: Policy, reads: Reads) {
-    const circumstances = await recall.circumstances(call, reads);
-    const [was, is] = [toolboxOf(old.config), toolboxOf(current.config)];
-    const tool = is.find(call.tool);
-    // The check fills in the defaults. An input that it refuses is refused under both.
-    if (!circumstances || !tool || is.checkOf(tool)(input)) return true;
-    const context = contextFor(current, circumstances);
-    return was.access.allows(call.tool, input, context) === is.access.allows(call.tool, input, context);
-  }
-
   return {
     affectsAny: affected.size > 0,
-    affects: ({ agentId, tool }: IndexedCall) => affected.get(agentId)?.plans.has(tool) === true,
 
     async flipOf(call: IndexedCall): Promise<Flip | undefined> {
       const agent = affected.get(call.agentId);
       const plan = agent?.plans.get(call.tool);
-      const proposal = plan && (await recall.proposal(call));
-      if (!agent || !plan || !proposal) return undefined;
-      const { old, current } = agent;
-      if (plan.rolesRead && (await rolesAgree(call, proposal.input, old, current, plan.rolesRead))) return undefined;
+      if (!agent || !plan) return undefined;
+      const proposal = await recall.proposal(call);
       const circumstances = await recall.circumstances(call, plan.reads);
-      if (circumstances === undefined) return undefined;
-      const was = await judge(old.config, contextFor(old, circumstances), proposal, evaluate);
-      const is = await judge(current.config, contextFor(current, circumstances), proposal, evaluate);
-      if (was.decision.verdict === is.decision.verdict) return undefined;
-      return { agent: current.agent.name, before: was.decision, after: is.decision };
+      if (!proposal || !circumstances) return undefined;
+      const { old, current } = agent;
+      const context = contextFor(current, circumstances);
+      const verdicts = await plan.compare(proposal, contextFor(old, circumstances), context, evaluate);
+      if (verdicts === undefined || verdicts[0] === verdicts[1]) return undefined;
+      const why = async () => (await judge(current.config, context, proposal, evaluate)).decision.reason;
+      return { agent: current.agent.name, from: verdicts[0], to: verdicts[1], why };
     },
   };
 }

@@ -76,13 +76,13 @@ export async function suggestRole(
   const recall = createRecall(reader, filter.workspaceId);
   const reads = { thread: true, turn: mayRead("turn", config.conditionalGrants) };
   const suggester = createKeepingSuggester(access);
-  const pace = createPacer();
+  const pacer = createPacer();
   let count = 0;
   for await (const { calls } of searchCalls(reader, { ...filter, agentId: agent.id, verdicts: ["allow", "ask"] })) {
     for (const call of calls) {
       // No role may name a built-in that is not in the catalog, such as the finder, which needs none.
       if (call.refused || (call.tool.startsWith("tool:builtin:") && !catalog.has(call.tool))) continue;
-      await pace();
+      if (pacer.isDue()) await pacer.giveWay();
       const [input, circumstances] = [await recall.input(call), await recall.circumstances(call, reads)];
       if (input === undefined || circumstances === undefined) continue;
       suggester.add(call.tool, input, contextFor(policy, circumstances));

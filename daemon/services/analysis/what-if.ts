@@ -52,8 +52,8 @@ function createGroups(recall: Recall) {
   return {
     list: () => [...groups.values()].sort((left, right) => right.calls - left.calls),
 
-    async add(call: IndexedCall, { agent, before, after }: Flip): Promise<void> {
-      const [tool, from, to] = [call.tool, before.verdict, after.verdict];
+    async add(call: IndexedCall, { agent, from, to, why }: Flip): Promise<void> {
+      const { tool } = call;
       const key = `${from} ${to} ${tool}`;
       const group = groups.get(key) ?? { tool, from, to, calls: 0, agents: [], moreAgents: false, examples: [] };
       if (group.calls++ === 0) groups.set(key, group);
@@ -65,7 +65,7 @@ function createGroups(recall: Recall) {
       if (!event) return;
       const { input, ...example } = recordedCall(call, event, agent);
       const fits = JSON.stringify(input).length <= MAX_EXAMPLE_CHARACTERS;
-      group.examples.push({ ...example, ...(fits && { input }), why: after.reason });
+      group.examples.push({ ...example, ...(fits && { input }), why: await why() });
     },
   };
 }
@@ -86,7 +86,7 @@ export async function startWhatIf(
   const recall = createRecall(store.durable, workspaceId);
   const replay = createReplay(before, after, recall, evaluate);
   const groups = createGroups(recall);
-  const pace = createPacer();
+  const pacer = createPacer();
 
   async function* lines(): AsyncGenerator<WhatIfLine> {
     const counts = { examined: 0, flipped: 0 };
@@ -98,8 +98,7 @@ export async function startWhatIf(
           reportAt = Date.now() + PROGRESS_MS;
         }
         counts.examined++;
-        if (!replay.affects(call)) continue;
-        await pace();
+        if (pacer.isDue()) await pacer.giveWay();
         const flip = await replay.flipOf(call);
         if (flip === undefined) continue;
         counts.flipped++;

@@ -13,7 +13,7 @@ import { parseInstant } from "../../validation.ts";
 import { type CallFilter, calledEvent, RecordedCall, recordedCall, searchCalls, VERDICTS } from "./search.ts";
 
 /** A page ends early rather than look further, so no filter makes a request cost more than this. */
-const MAX_SCANNED = 100_000;
+const MAX_SCANNED = 50_000;
 const MAX_PAGE_BYTES = 16 * 2 ** 20;
 const EXPORT_PAGE_CALLS = 500;
 

@@ -4,19 +4,20 @@ import type { Hook } from "../../../../policy/hook.ts";
 import type { Condition } from "../../../../policy/schemas.ts";
 import { shortName } from "../../../../policy/tool-names.ts";
 import type { AccessChange } from "../../../control/policies.ts";
+import { conditionsText } from "../../describe.ts";
 import { oneLine } from "../../safe-text.ts";
 
 const MAX_AGENTS_NAMED = 10;
 
-const allOf = (conditions: Condition[]) =>
-  conditions
-    .map(({ path, op, value, valueFrom }) => `${path} ${op} ${valueFrom ?? JSON.stringify(value)}`)
-    .join(" and ");
-
-const terms = ({ where }: { where?: Condition[][] }) => (where ? `where ${where.map(allOf).join(", or where ")}` : "");
+const terms = ({ where }: { where?: Condition[][] }) =>
+  where ? `where ${where.map(conditionsText).join(", or where ")}` : "";
 
 function hookText({ do: action, tool = "tool:*", where, unless, when, expr }: Hook): string {
-  const parts = [where && `where ${allOf(where)}`, unless && `unless ${allOf(unless)}`, when && `when ${when}`];
+  const parts = [
+    where && `where ${conditionsText(where)}`,
+    unless && `unless ${conditionsText(unless)}`,
+    when && `when ${when}`,
+  ];
   return [`hook: ${action} on ${shortName(tool)}`, ...parts, expr && `to ${expr}`].filter(Boolean).join(" ");
 }
 

@@ -1,8 +1,8 @@
 import type { Finding } from "../../../services/analysis/lint.ts";
 import type { Cli } from "../../cli.ts";
+import { counted } from "../../describe.ts";
 import { oneLine } from "../../safe-text.ts";
 import { type TargetOptions, usingTarget } from "./target.ts";
-import { counted } from "./words.ts";
 
 const STYLES = { error: "red", warning: "yellow", info: "dim" } as const;
 

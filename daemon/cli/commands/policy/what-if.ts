@@ -1,13 +1,13 @@
 import { shortName } from "../../../../policy/tool-names.ts";
 import type { FlipGroup, WhatIfLine, WhatIfReport } from "../../../services/analysis/what-if.ts";
 import type { Cli } from "../../cli.ts";
+import { counted } from "../../describe.ts";
 import { Failure } from "../../failure.ts";
 import { oneLine } from "../../safe-text.ts";
 import { accessLines } from "./access-lines.ts";
 import type { Period } from "./period.ts";
 import { withoutSecrets } from "./stand-ins.ts";
 import { usingProposal } from "./target.ts";
-import { counted } from "./words.ts";
 
 async function follow(pieces: AsyncIterable<string>, relabel: (label: string) => void): Promise<WhatIfReport> {
   let unfinished = "";
@@ -45,7 +45,7 @@ export async function whatIf(cli: Cli, options: Period & { file: string; prune?:
   cli.show(report, () => {
     const { access, examined, flipped, flips, notes } = report;
     cli.print(accessLines(access).join("\n"));
-    const share = `${flipped.toLocaleString("en")} of ${counted(examined, "recorded call")}`;
+    const share = `${flipped} of ${counted(examined, "recorded call")}`;
     cli.print(`\n${examined > 0 ? share : "No recorded call"} would get another verdict.`);
     for (const group of flips) printGroup(cli, group);
     for (const note of notes) cli.note(oneLine(note), "dim");

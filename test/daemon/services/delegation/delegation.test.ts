@@ -135,9 +135,7 @@ test("whatever an agent writes to its own role or another's, nobody gains a call
   const api = await daemon.workspace();
   await api.post("/v1/roles", { name: "delegator", allow: [ROLES] });
   const agent = await api.agent({ name: "own", roleIds: ["own", "delegator"] });
-  // The generated world has web.search, which exists only where a search engine is configured.
-  const real = <Value>(value: Value): Value => JSON.parse(JSON.stringify(value).replaceAll("web.search", "web.fetch"));
-  const rules = rulesWith(entryWith(conditionOn(fc.constantFrom("input.a", "input.b")))).map(real);
+  const rules = rulesWith(entryWith(conditionOn(fc.constantFrom("input.a", "input.b"))));
   const outcomes = new Set<string>();
   const property = fc.asyncProperty(rules, rules, rules, fc.boolean(), async (own, other, written, isOwn) => {
     await api.post("/v1/apply", {
@@ -155,7 +153,10 @@ test("whatever an agent writes to its own role or another's, nobody gains a call
       const after = compileAccess(
         stored.flatMap(({ name, allow, deny }: any) => (held.includes(name) ? { name, allow, deny } : [])),
       );
-      assert.deepEqual(CALLS.filter((each) => after.allows(...each) && !before.allows(...each) && !writer.allows(...each)), []);
+      assert.deepEqual(
+        CALLS.filter((each) => after.allows(...each) && !before.allows(...each) && !writer.allows(...each)),
+        [],
+      );
     }
   });
   await fc.assert(property, runs(50));
