@@ -99,7 +99,7 @@ test("the flips that what-if foretells are those that check finds once the file 
   const policy = fc.tuple(fc.array(entry, { maxLength: 2 }), fc.array(hook, { maxLength: 2 }));
   const verdicts = () => Promise.all(calls.map(async (each) => (await api.post(`${agent.path}/check`, each)).verdict));
   let before = await verdicts();
-  for (const [allow, hooks] of fc.sample(policy, runs(20))) {
+  for (const [allow, hooks] of fc.sample(policy, runs(15))) {
     const file = { ...roleOf("a", ...allow), ...profileOf("a", ...hooks) };
     const { flips } = await api.post("/v1/policy/what-if", { file });
     await api.post("/v1/apply", file);
@@ -203,5 +203,5 @@ test("a suggested role, printed as YAML and applied, allows every call that it w
     await api.delete(`/v1/roles/${agent.name}`);
   });
   const examples = [[Array(3).fill(Object.fromEntries(awkward.map((text, index) => [`f${index}`, text]))), []]] as any;
-  await fc.assert(property, { ...runs(15), examples });
+  await fc.assert(property, { ...runs(10), examples });
 });

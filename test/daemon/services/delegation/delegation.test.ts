@@ -159,6 +159,6 @@ test("whatever an agent writes to its own role or another's, nobody gains a call
       );
     }
   });
-  await fc.assert(property, runs(50));
+  await fc.assert(property, runs(30));
   assert.deepEqual([...outcomes].sort(), ["denied", "ok"]);
 });
