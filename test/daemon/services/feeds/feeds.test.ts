@@ -128,7 +128,7 @@ describe("subscriptions", { concurrency: 4 }, () => {
       [{ feed: "none" }, /no feed "none"/],
       [{ when: "input.(" }, /^when: /],
       [{ threadKey: "input.a", threadId }, /^threadKey: /],
-      [{ where: [{ path: "data.a", op: "eq", value: 1 }] }, /^where\[0\].path: .*input\.a/],
+      [{ where: [{ path: "data.a", op: "eq", value: 1 }] }, /^where\[0\].path: .*start it with "input."/],
     ] as const) {
       assertRefused(await api.send("POST", `${agent.path}/subscriptions`, { feed: "news", ...fields }), 400, message);
     }
