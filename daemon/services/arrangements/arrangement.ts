@@ -51,6 +51,8 @@ export interface Setting {
   records: Records;
   agent: AgentAddress;
   nowMs: number;
+  /** For an agent's own schedule: the soonest that it may fire. */
+  notBeforeMs?: number;
   /** Present for a workspace file, which must still apply when time has overtaken one of its entries. */
   warn?(problem: FieldProblem): void;
 }

@@ -97,14 +97,20 @@ export function createArrangements<Body, Fields>(kind: ArrangementKind<Body, Fie
       ),
 
     /** An agent's own call. Its new threads have the subject and attributes of the one that it is on. */
-    createOwn: <Output>(call: BuiltinCall, body: Body, limit: number, outputOf: (record: Stored) => Output) =>
+    createOwn: <Output>(
+      call: BuiltinCall,
+      body: Body,
+      { limit, notBeforeMs }: { limit: number; notBeforeMs?: number },
+      outputOf: (record: Stored) => Output,
+    ) =>
       inWorkspace(call.owner, async (setting) => {
         const made = await store.range({ prefix: arrangementKeys.selfMade(kind, call.owner), limit });
         if (made.length >= limit) {
           throw new WritError("limit_reached", `An agent may make at most ${limit} ${kind.plural}. Remove one first.`);
         }
         const { subject, attributes } = call.snapshot.claims;
-        const { record, writes } = await put(setting, { body, origin: { createdBy: SELF, subject, attributes } });
+        const origin = { createdBy: SELF, subject, attributes };
+        const { record, writes } = await put({ ...setting, notBeforeMs }, { body, origin });
         const output = outputOf(record);
         store.stage([...writes, ...call.once(output)]);
         return output;

@@ -11,6 +11,8 @@ const DAY_MS = 86_400_000;
 const SOON_MS = 1000;
 /** A hard budget's reservations are given back with no change to the agent. */
 const RESERVATION_MS = 30_000;
+/** A timer does not notice when the wall clock jumps past midnight. */
+const MAX_WAIT_MS = 600_000;
 
 export const STALL_REASONS = ["suspended", "held", "budget_exceeded", "queue_full"] as const;
 
@@ -31,7 +33,7 @@ function retryInMs({ agent, reason }: Stall, nowMs: number): number | undefined 
   // A worker hears of a resumption a moment after the record says so.
   if (reason !== "budget_exceeded") return SOON_MS;
   const untilRenewalMs = DAY_MS - (nowMs % DAY_MS);
-  return agent.budget?.hard ? Math.min(RESERVATION_MS, untilRenewalMs) : untilRenewalMs;
+  return Math.min(agent.budget?.hard ? RESERVATION_MS : MAX_WAIT_MS, untilRenewalMs);
 }
 
 export function createStarter({ control, post, now }: StarterNeeds) {
@@ -64,7 +66,7 @@ export function createStarter({ control, post, now }: StarterNeeds) {
       }
     },
 
-    /** Calls `retry` once the agent has changed, or the cause may have passed. Nothing is polled meanwhile. */
+    /** Calls `retry` once the agent has changed, or the cause may have passed. */
     async postpone(address: AgentAddress, id: string, stall: Stall, retry: () => void): Promise<void> {
       const { agentId } = address;
       const entry = stalled.get(agentId) ?? { waiting: new Map(), timer: undefined };

@@ -113,7 +113,7 @@ export function subscriptionTools({ arrangements }: Feeds, services: Services) {
       async run({ thread, ...given }, call) {
         const { feedId } = await feedNamed(services, given.feed, call);
         const body = { ...given, feed: feedId, threadId: threadIdOf(thread, call) };
-        return arrangements.createOwn(call, body, limits.ownSubscriptions, ({ id }) => ({ id }));
+        return arrangements.createOwn(call, body, { limit: limits.ownSubscriptions }, ({ id }) => ({ id }));
       },
     }),
     builtin({

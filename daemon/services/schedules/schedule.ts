@@ -43,7 +43,7 @@ export type Progress = Static<typeof Progress>;
 export interface ScheduleFields extends Timing {
   input: string;
   /** When its timing was set. Progress is kept under this, so a firing of the old timing cannot disturb the new. */
-  hidden: { sinceMs: number };
+  hidden: { sinceMs: number; notBeforeMs?: number };
 }
 export type Schedule = Arrangement & ScheduleFields;
 
@@ -71,8 +71,9 @@ export function progressWrites(agent: AgentAddress, schedule: Schedule, from?: P
 export const instant = (ms: number | undefined) => (ms === undefined ? null : new Date(ms).toISOString());
 
 export function firstDueAt(schedule: Schedule): string | null {
-  const { sinceMs } = schedule.hidden;
-  return instant(calendarOf(schedule, sinceMs)(schedule.at === undefined ? sinceMs : sinceMs - GRACE_MS));
+  const { sinceMs, notBeforeMs } = schedule.hidden;
+  const graceMs = schedule.at === undefined ? 0 : GRACE_MS;
+  return instant(calendarOf(schedule, sinceMs)(notBeforeMs === undefined ? sinceMs - graceMs : notBeforeMs - 1));
 }
 
 const sameTiming = (left: Timing, right: Timing) =>
@@ -85,7 +86,7 @@ export const schedules: ArrangementKind<ScheduleBody, ScheduleFields> = {
   body: ScheduleBody,
   shown: Progress.properties,
 
-  build({ input, ...given }, previous, { nowMs, warn }) {
+  build({ input, ...given }, previous, { nowMs, notBeforeMs, warn }) {
     const timing = checkedTiming(given, nowMs);
     if (previous && sameTiming(previous, timing)) return { input, ...timing, hidden: previous.hidden };
     if (timing.at !== undefined && Date.parse(timing.at) <= nowMs - GRACE_MS) {
@@ -94,7 +95,7 @@ export const schedules: ArrangementKind<ScheduleBody, ScheduleFields> = {
       warn({ path: "at", message });
     }
     const sinceMs = nowMs === previous?.hidden.sinceMs ? nowMs + 1 : nowMs;
-    return { input, ...timing, hidden: { sinceMs } };
+    return { input, ...timing, hidden: { sinceMs, notBeforeMs } };
   },
 
   async transition({ before, after }, { store, agent }) {

@@ -43,7 +43,8 @@ export function scheduleTools({ arrangements }: Scheduler, needs: { store: Store
         const at = inSeconds === undefined ? given.at : new Date(nowMs + inSeconds * 1000).toISOString();
         const body = { ...given, at, threadId: threadIdOf(thread, call) };
         checkPace(checkedTiming(body, nowMs), nowMs, limits.ownScheduleSeconds);
-        return arrangements.createOwn(call, body, limits.ownSchedules, (schedule) => ({
+        const allowance = { limit: limits.ownSchedules, notBeforeMs: nowMs + limits.ownScheduleSeconds * 1000 };
+        return arrangements.createOwn(call, body, allowance, (schedule) => ({
           id: schedule.id,
           nextAt: firstDueAt(schedule),
         }));

@@ -109,6 +109,10 @@ describe("schedules", { concurrency: true }, () => {
     for (const timing of [{ everySeconds: 1 }, { inSeconds: 1 }, { at: now() }, { cron: "0,1 0 0 * * *" }]) {
       assert.match((await agent.use("schedules.create", { input: "go", ...timing })).output, /ownScheduleSeconds/);
     }
+    const askedMs = Date.now();
+    const { output: soon } = await agent.use("schedules.create", { input: "go", cron: "*/2 * * * * *" });
+    await agent.use("schedules.delete", { id: soon.id });
+    assert.ok(Date.parse(soon.nextAt) >= askedMs + 2000);
     const yearly = { input: "go", cron: "@yearly" };
     const operators = await api.post(`${agent.path}/schedules`, yearly);
     assert.equal((await agent.use("schedules.delete", { id: operators.id })).status, "denied");
