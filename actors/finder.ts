@@ -41,13 +41,25 @@ const indexes = new WeakMap<FrozenConfig, MiniSearch>();
 
 const words = (text: string) => text.replace(/([a-z])([A-Z])/g, "$1 $2").split(/[^\p{L}\p{N}]+/u);
 
+const FILLER = new Set(["", "a", "an", "the", "of", "on", "in", "to", "for"]);
+
+/** "Create an issue" is to find `issues/create`. */
+function termOf(word: string): string | undefined {
+  const lower = word.toLowerCase();
+  return FILLER.has(lower) ? undefined : lower.replace(/(?<=..[^s])s$/, "");
+}
+
+/** A description's first line says what the tool is for. The rest tends to mention other tools. */
+function entryOf({ id: toolId, description }: FrozenTool, id: number) {
+  const text = description.slice(0, 500);
+  return { id, name: shortName(toolId), summary: text.split("\n", 1)[0], text };
+}
+
 function indexOf(config: FrozenConfig): MiniSearch {
   let index = indexes.get(config);
   if (index === undefined) {
-    index = new MiniSearch({ fields: ["name", "description"], tokenize: words });
-    index.addAll(
-      config.tools.map((tool, id) => ({ id, name: shortName(tool.id), description: tool.description.slice(0, 500) })),
-    );
+    index = new MiniSearch({ fields: ["name", "summary", "text"], tokenize: words, processTerm: termOf });
+    index.addAll(config.tools.map(entryOf));
     indexes.set(config, index);
   }
   return index;
@@ -55,7 +67,7 @@ function indexOf(config: FrozenConfig): MiniSearch {
 
 export function findTools(config: FrozenConfig, input: Record<string, unknown>): unknown {
   const query = String(input.query).trim();
-  const ranked = indexOf(config).search(query, { prefix: true, boost: { name: 3 } });
+  const ranked = indexOf(config).search(query, { prefix: true, boost: { name: 2, summary: 3, text: 0.3 } });
   const matches = new Set(config.tools.filter((tool) => shortName(tool.id) === query));
   for (const tool of ranked.flatMap(({ id }) => config.tools[id] ?? [])) matches.add(tool);
   const tools = [...matches]

@@ -34,9 +34,11 @@ test("the finder matches names and descriptions, and reveals nothing that the sn
   const { agent } = await shop(t, 70);
   const find = async (query: string) => (await agent.use("tools.find", { query })).output;
   const refund = { tool: "shop.refundOrder", description: "Pay a customer back", input: AMOUNT };
-  for (const query of ["refund", "pay the customer"]) assert.deepEqual(await find(query), { tools: [refund] });
+  for (const query of ["refund", "pay the customer", "the orders"])
+    assert.deepEqual(await find(query), { tools: [refund] });
   assert.equal((await find("shop.filler7")).tools[0].tool, "shop.filler7");
-  for (const query of ["", "vault", "memory"]) assert.deepEqual(await find(query), { tools: [], namespaces: ["shop"] });
+  for (const query of ["", "a", "vault", "memory"])
+    assert.deepEqual(await find(query), { tools: [], namespaces: ["shop"] });
 
   const through = async (tool: string) => (await agent.use("tools.call", { tool })).output.replace(tool, "NAME");
   assert.equal(await through("vault.refundAll"), await through("vault.missing"));
