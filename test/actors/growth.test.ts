@@ -5,7 +5,7 @@ import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { test } from "node:test";
 import { call, useDaemon } from "../support/daemon.ts";
-import { inOrder } from "../support/mock-model.ts";
+import { followCallLines, inOrder, type MockReply, type MockRequest } from "../support/mock-model.ts";
 import { serveOnLoopback } from "../support/plain-link.ts";
 import { apiToolset, startUpstream } from "../support/upstream.ts";
 
@@ -16,6 +16,7 @@ function diskBytes(): number {
   return files.reduce((sum, { parentPath, name }) => sum + statSync(join(parentPath, name)).size, 0);
 }
 
+// It comes first, while the store is small enough that LevelDB has compressed none of it.
 test("2,000 turns on a thread take twice the disk of 1,000", async () => {
   const workspace = await daemon.workspace();
   const agent = await workspace.agent({ allow: [] });
@@ -67,4 +68,121 @@ test("50 large results in one step fit the window together, and each can be read
   const paths = new Set((await agent.results(turn)).map(({ artifact }) => artifact));
   assert.equal(paths.size, 50);
   assert.ok((await workspace.send("GET", `${agent.path}/artifacts/${[...paths][49]}`)).text.includes(body));
+});
+
+const isSummary = ({ system }: MockRequest) => system.includes("running summary");
+const tokensOf = ({ system, messages, tools }: MockRequest) => {
+  const texts = messages.map(({ text, calls }) => text + calls.map(({ input }) => JSON.stringify(input)).join(""));
+  return Math.ceil((system + JSON.stringify(tools) + texts.join("")).length / 4);
+};
+const note = (index: number) => `fact-${index} ${"padding ".repeat(100)}`;
+
+/** A provider with a real window, whose summaries keep the name of every fact that they are shown. */
+async function setUp(context: any, windowTokens: number, entry: object = {}, profile: object = {}) {
+  const provider = {
+    windowTokens,
+    overflows: 0,
+    summarise: (request: MockRequest): MockReply =>
+      [...new Set(request.text.match(/fact-\d+/g))].join(" ") || "Nothing.",
+  };
+  const workspace = await daemon.workspace();
+  function script(request: MockRequest): MockReply {
+    const inputTokens = tokensOf(request);
+    if (inputTokens > provider.windowTokens) {
+      provider.overflows++;
+      return { status: 400, code: "context_length_exceeded", message: "Too long" };
+    }
+    const reply = isSummary(request) ? provider.summarise(request) : followCallLines(request);
+    const answer = typeof reply === "string" ? { text: isSummary(request) ? reply : "Noted." } : reply;
+    return { ...answer, usage: { inputTokens, outputTokens: 5 } };
+  }
+  const mock = await workspace.model(context, script, entry);
+  const agent = await workspace.agent({ models: ["mock"], allow: ["tool:builtin:memory.get"], ...profile });
+  const { id: threadId } = await workspace.post(`${agent.path}/threads`, {});
+  const say = (input: string) => agent.run(input, { threadId });
+  async function fill(from: number, to: number) {
+    for (let index = from; index < to; index++) {
+      const turn = await say(`${note(index)}\n${call("memory.get", { key: `key-${index}` })}`);
+      assert.equal(turn.status, "completed", JSON.stringify(turn.error));
+    }
+  }
+  const log = async (): Promise<any[]> =>
+    (await workspace.get(`${agent.path}/threads/${threadId}/events?limit=1000`)).data;
+  const factsShown = () => new Set(JSON.stringify(mock.requests.at(-1)!.messages).match(/fact-\d+/g)).size;
+  return { provider, workspace, mock, agent, say, fill, log, factsShown };
+}
+
+test("a thread is summarised before its window fills, at the budget's cost, and its log stays whole", async (t) => {
+  const entry = { contextTokens: 2048, price: { input: 1, output: 1 } };
+  const { provider, workspace, mock, agent, fill, log, factsShown } = await setUp(t, 2048, entry);
+  await fill(0, 30);
+  assert.deepEqual([provider.overflows, factsShown()], [0, 30]);
+
+  const events = await log();
+  const summaries = events.filter(({ type }) => type === "thread.compacted");
+  assert.equal(summaries.length, mock.requests.filter(isSummary).length);
+  assert.ok(summaries.length >= 4 && summaries.every(({ data }) => data.usage.usd > 0));
+  assert.equal(events.filter(({ type }) => type === "tool.returned").length, 30);
+  assert.ok(events[0].data.input[0].text.startsWith(note(0)));
+  const sent = mock.requests.reduce((sum, request) => sum + tokensOf(request), 0);
+  assert.match(JSON.stringify(await workspace.get(`${agent.path}/usage`)), new RegExp(`"inputTokens":${sent}\\b`));
+
+  const before = mock.requests.at(-1)!.messages;
+  await daemon.restart();
+  await workspace.patch("/v1/models/mock", { contextTokens: 100_000 });
+  provider.windowTokens = 100_000;
+  await fill(30, 31);
+  assert.deepEqual(mock.requests.at(-1)!.messages.slice(0, before.length), before);
+});
+
+for (const declared of [true, false]) {
+  const how = declared ? "as the catalog says" : "as only its overflow errors show";
+  test(`a thread three times the window, ${how}, is summarised in pieces with calls beside their results`, async (t) => {
+    const { provider, workspace, mock, fill, factsShown } = await setUp(t, 100_000);
+    await fill(0, 28);
+    provider.windowTokens = 2048;
+    assert.ok(tokensOf(mock.requests.at(-1)!) > 3 * 2048);
+    if (declared) await workspace.patch("/v1/models/mock", { contextTokens: 2048 });
+    await fill(28, 29);
+
+    assert.deepEqual([provider.overflows === 0, factsShown()], [declared, 29]);
+    for (const { text } of mock.requests.filter(isSummary)) {
+      assert.equal(text.match(/^Agent called/gm)?.length, text.match(/^Result of/gm)?.length);
+    }
+  });
+}
+
+test("an input that can never fit fails its own turn, and the thread goes on", async (t) => {
+  const { say, fill, factsShown } = await setUp(t, 2048, { contextTokens: 2048 });
+  await fill(0, 2);
+  assert.equal((await say("long ".repeat(10_000))).error.code, "context_overflow");
+  await fill(2, 3);
+  assert.equal(factsShown(), 3);
+});
+
+test("a summary that was written for a larger window, or that runs on, does not block the thread", async (t) => {
+  const { provider, workspace, say, fill } = await setUp(t, 20_000, { contextTokens: 20_000 });
+  provider.summarise = () => "words ".repeat(2500);
+  await say("long ".repeat(12_000));
+  await fill(0, 1);
+  provider.windowTokens = 2048;
+  await workspace.patch("/v1/models/mock", { contextTokens: 2048 });
+  await fill(1, 4);
+  assert.equal(provider.overflows, 0);
+});
+
+test("a model that spends a summary's whole cap on reasoning is asked again without that cap", async (t) => {
+  const { provider, mock, fill } = await setUp(t, 2048, { contextTokens: 2048 });
+  provider.summarise = ({ maxOutputTokens }) => (maxOutputTokens ? { truncated: true } : "Facts.");
+  await fill(0, 7);
+  const [first, second] = mock.requests.filter(isSummary);
+  assert.deepEqual([typeof first!.maxOutputTokens, second!.maxOutputTokens], ["number", undefined]);
+});
+
+test("under a hard budget, a summary is reserved for like any other request", async (t) => {
+  const budget = { maxTokens: 1_000_000, hard: true };
+  const { fill, log } = await setUp(t, 2048, { contextTokens: 2048 }, { budget });
+  await fill(0, 7);
+  const types = (await log()).map(({ type }) => type);
+  assert.equal(types[types.indexOf("thread.compacted") - 1], "budget.reserved");
 });

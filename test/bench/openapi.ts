@@ -2,12 +2,11 @@
 
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
-import { createRequire } from "node:module";
 import { serveOnLoopback } from "../support/plain-link.ts";
 import { load, median, report, timeMs, withDaemon } from "./harness.ts";
 import { type RunTurn, withModel, writAgent } from "./workload/workload.ts";
 
-const DOCUMENT = createRequire(import.meta.url).resolve("@octokit/openapi/generated/api.github.com.json");
+const DOCUMENT = new URL(import.meta.resolve("@octokit/openapi/generated/api.github.com.json"));
 
 /** The agents take turns, so that whatever else the machine is doing falls on both alike. */
 async function medianLatenciesMs(agents: RunTurn[], count: number): Promise<number[]> {

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
-import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, test } from "node:test";
+import { fileURLToPath } from "node:url";
 import { parse } from "yaml";
 import { assertRefused, call, EXAMPLE_PLUGINS, useDaemon } from "../../../support/daemon.ts";
 import { REVISIONS, startMcpServer, textResult } from "../../../support/mcp-server.ts";
@@ -12,10 +12,15 @@ import { apiToolset, ONE_OPERATION, startUpstream } from "../../../support/upstr
 
 const daemon = useDaemon({ toolsets: EXAMPLE_PLUGINS });
 
-const realServer = (name: string, ...args: string[]) => ({
+const SERVERS = {
+  everything: import.meta.resolve("@modelcontextprotocol/server-everything/dist/index.js"),
+  filesystem: import.meta.resolve("@modelcontextprotocol/server-filesystem/dist/index.js"),
+};
+
+const realServer = (name: keyof typeof SERVERS, ...args: string[]) => ({
   kind: "mcp",
   command: process.execPath,
-  args: [createRequire(import.meta.url).resolve(`@modelcontextprotocol/server-${name}/dist/index.js`), ...args],
+  args: [fileURLToPath(SERVERS[name]), ...args],
   unsandboxed: true,
 });
 
@@ -257,16 +262,16 @@ test("the examples in the manual apply as they are written, with local servers f
   const paths = Object.fromEntries(operations.map((operationId) => [`/${operationId}`, { get: { operationId } }]));
   const document = { openapi: "3.0.3", servers: [{ url: "https://api.github.com" }], paths };
   const documents = await startUpstream(t, () => ({ body: document }));
+  const manual = fileURLToPath(new URL("../../../../docs", import.meta.url));
   const local = ({ url, spec, command, user: _user, ...toolset }: any) => ({
     ...toolset,
     ...(url && { url: server.url }),
     ...(spec && { spec: documents.url }),
-    ...(command && realServer("filesystem", documentsFolder)),
+    ...(command && realServer("filesystem", manual)),
   });
-  const documentsFolder = new URL("../../../../docs", import.meta.url).pathname;
 
-  for (const page of ["toolsets", "models", "connections"]) {
-    const examples = [...readFileSync(`${documentsFolder}/${page}.md`, "utf8").matchAll(/```yaml\n([^]*?)```/g)];
+  for (const page of ["toolsets", "models", "connections", "web"]) {
+    const examples = [...readFileSync(`${manual}/${page}.md`, "utf8").matchAll(/```yaml\n([^]*?)```/g)];
     assert.ok(examples.length > 0);
     for (const [, text] of examples) {
       const workspace = await daemon.workspace();
