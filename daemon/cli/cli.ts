@@ -1,7 +1,7 @@
 /** What every command is given: its output, its files, its signals and its way to the daemon. */
 
 import type { EventEmitter } from "node:events";
-import { resolve } from "node:path";
+import { dirname, resolve } from "node:path";
 import type { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { type Command, InvalidArgumentError } from "commander";
@@ -64,7 +64,7 @@ export function createCli(host: Host, options: GlobalOptions) {
     /** The same for a YAML or JSON file. */
     async readSource(path: string): Promise<Source> {
       const { parseSource } = await import("../files/source.ts");
-      return parseSource(await cli.readText(path), nameOf(path));
+      return parseSource(await cli.readText(path), nameOf(path), resolve(cli.cwd, dirname(path)));
     },
 
     /** Gives the function that stops listening. */

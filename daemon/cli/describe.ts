@@ -45,7 +45,7 @@ export function eventText({ type, data }: Event): string {
     case "output.rejected":
       return brief(data.problem);
     case "tool.called":
-      return `${brief(callText(data))} ${VERDICTS[data.decision.verdict].word}: ${brief(data.decision.reason)}`;
+      return `${brief(callText(data))} [${data.decision.verdict}] ${brief(data.decision.reason)}`;
     case "tool.returned":
       return `${brief(shortName(data.tool))} ${data.status}: ${brief(data.output)}`;
     case "wait.opened":

@@ -2,7 +2,8 @@
 
 import { existsSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import type { Environment } from "../files/variables.ts";
+import { readText } from "../files/text.ts";
+import { type Environment, withVariables } from "../files/variables.ts";
 import { Failure } from "./failure.ts";
 
 export interface GlobalOptions {
@@ -27,11 +28,10 @@ export function configFile({ options, env, cwd }: Surroundings): string | undefi
 async function configured(surroundings: Surroundings, key: string): Promise<string | undefined> {
   const config = configFile(surroundings);
   if (config === undefined) return undefined;
-  const [{ readSource }, { withVariables }] = await Promise.all([
-    import("../files/source.ts"),
-    import("../files/variables.ts"),
-  ]);
-  const source = await readSource(resolve(surroundings.cwd, config), config);
+  const text = await readText(resolve(surroundings.cwd, config), config);
+  // Loading the parser would take a third of a command's time.
+  if (!new RegExp(`${key}["']?\\s*:`).test(text)) return undefined;
+  const source = (await import("../files/source.ts")).parseSource(text, config);
   const part = { [key]: Reflect.get(Object(source.value), key) };
   const value: unknown = Reflect.get(Object(withVariables({ ...source, value: part }, surroundings.env)), key);
   return typeof value === "string" || typeof value === "number" ? String(value) : undefined;

@@ -4,25 +4,30 @@ import { relative } from "node:path";
 import { type Logger, pino } from "pino";
 import { messageOf } from "../errors.ts";
 import { loadSettings, type Origins } from "../files/config.ts";
+import { FileError } from "../files/file-error.ts";
 import { readSource } from "../files/source.ts";
 import { usingWorkspaceFile } from "../files/workspace-file.ts";
 import { type Daemon, startDaemon } from "../main.ts";
 import type { Cli } from "./cli.ts";
 import { configFile } from "./endpoint.ts";
 
+const STOP_SIGNALS: NodeJS.Signals[] = ["SIGTERM", "SIGINT"];
+
 async function applyPath(cli: Cli, log: Logger, path: string, apply: Daemon["apply"]): Promise<void> {
   const source = await readSource(path, path.startsWith(`${cli.cwd}/`) ? relative(cli.cwd, path) : path);
-  const { changes, warnings } = await usingWorkspaceFile(source, cli.env, apply);
+  const { changes, warnings } = await usingWorkspaceFile(source, cli.env, apply).catch((error: unknown) => {
+ throw error instanceof FileError ? new FileError(error.message.replaceAll("\n", "; ")) : error;
+});
   const changed = changes.filter(({ action }) => action !== "unchanged").length;
   log.info({ file: source.name, changed }, "A workspace file was applied");
   for (const { path, message } of warnings) log.warn({ file: source.placeOf(path) }, `${path}: ${message}`);
 }
 
 /** A second signal finds no listener, and so ends the process at once. */
-function untilStopped(cli: Cli) {
+function untilSignal(cli: Cli, signals: NodeJS.Signals[]) {
   let release = () => {};
   const stopped = new Promise<void>((resolve) => {
-    const stops = [cli.onSignal("SIGTERM", resolve), cli.onSignal("SIGINT", resolve)];
+    const stops = signals.map((signal) => cli.onSignal(signal, resolve));
     release = () => stops.forEach((stop) => stop());
   });
   return { stopped: stopped.then(release), release };
@@ -30,8 +35,13 @@ function untilStopped(cli: Cli) {
 
 export async function serve(cli: Cli, flags: Origins["flags"]): Promise<void> {
   const settings = await loadSettings({ config: configFile(cli), cwd: cli.cwd, env: cli.env, flags });
-  const log = pino({ level: settings.logLevel, base: null, timestamp: pino.stdTimeFunctions.isoTime }, cli.host.stderr);
-  const { stopped, release } = untilStopped(cli);
+  const log = pino(
+    { level: settings.logLevel, base: null, timestamp: pino.stdTimeFunctions.isoTime },
+    { write: (line) => cli.note(line.trimEnd()) },
+  );
+  // With nothing to apply, SIGHUP at a terminal means what it always has: that the window was closed.
+  const endsWithTerminal = settings.apply === undefined && cli.host.stdout.isTTY;
+  const { stopped, release } = untilSignal(cli, endsWithTerminal ? [...STOP_SIGNALS, "SIGHUP"] : STOP_SIGNALS);
   const starting = startDaemon(settings, {
     log,
     async prepare({ isNew, apply }) {

@@ -7,4 +7,7 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
   process.exit(error.code === "EPIPE" ? undefined : 1);
 });
 
+// A daemon outlives whatever was reading its log.
+process.stderr.on("error", () => {});
+
 process.exitCode = await runCli(process.argv.slice(2), process);

@@ -1,6 +1,6 @@
 /** What is wrong with a YAML document, or would be read otherwise than its author meant. */
 
-import { type Document, isAlias, isScalar, type Node, type Scalar, visit, type YAMLError } from "yaml";
+import { type Alias, type Document, isCollection, isMap, type YAMLMap, isScalar, type Node, type Scalar, visit, type YAMLError } from "yaml";
 
 interface Fault {
   offset: number;
@@ -10,11 +10,11 @@ interface Fault {
 const INVISIBLE = /^[\s\u200b\u2060]|[\s\u200b\u2060]$/;
 const CURLY_QUOTED = /^[“„‘].*[”“’]$/s;
 
-function explain({ code, message, pos: [offset] }: YAMLError, text: string): Fault {
+function explain({ message, pos: [offset] }: YAMLError, text: string): Fault {
   const line = text.slice(text.lastIndexOf("\n", offset) + 1).split("\n", 1)[0] ?? "";
-  if (code === "DUPLICATE_KEY") return { offset, message: "this key is given twice; keep one" };
+  if (line.startsWith("```")) return { offset, message: "this line is a Markdown fence; remove it, and the one that closes it" };
   if (/[{[].*[^"']\$\{/.test(line)) return { offset, message: 'inside { } or [ ], a variable needs quotes: "${NAME}"' };
-  if (/^ *\u00a0/.test(line)) return { offset, message: "this line is indented with no-break spaces; use plain ones" };
+  if (/^ *\u00a0|[:-]\u00a0/.test(line)) return { offset, message: "this line has no-break spaces; use plain ones" };
   // The parser's message may end by quoting the text, which may be a secret.
   return { offset, message: message.split(/: |\n/, 1).join() };
 }
@@ -34,25 +34,40 @@ export function doubtAboutUnquoted(source: string): string | undefined {
   return INVISIBLE.test(source) ? "there is an invisible character, such as a no-break space; remove it" : undefined;
 }
 
+/** The parser's own search for repeats is quadratic, and takes `1` and `"1"` for different keys. */
+function faultInKeys({ items }: YAMLMap): [Node, string] | undefined {
+  const seen = new Set<string>();
+  for (const { key } of items) {
+    if (isCollection(key)) return [key, "a key must be plain text; put text that starts with { or [ in quotes"];
+    if (!isScalar(key)) continue;
+    const name = key.source === "<<" ? key.source : String(key.value);
+    if (seen.has(name)) return [key, "this key is given twice; keep one"];
+    seen.add(name);
+  }
+  return undefined;
+}
+
+function doubtAboutAlias({ source }: Alias, target: Node | undefined, ancestors: readonly unknown[]) {
+  if (!target) return `no anchor &${source} comes before this in its document; put text that starts with * in quotes`;
+  return ancestors.includes(target) ? `*${source} is used inside its own anchor` : undefined;
+}
+
 export function firstFault(document: Document, text: string): Fault | undefined {
   const [error] = [...document.errors, ...document.warnings];
   if (error) return explain(error, text);
   const anchors = new Map<string, Node>();
   let fault: Fault | undefined;
+  function stopAt(node: Node, message: string | undefined) {
+    if (message !== undefined) fault = { offset: node.range?.[0] ?? 0, message };
+    return fault && visit.BREAK;
+  }
   visit(document, {
-    Node(key, node, ancestors) {
-      let message = isScalar(node) ? doubtAbout(node) : undefined;
-      if (isAlias(node)) {
-        const target = anchors.get(node.source);
-        if (!target)
-          message = `no anchor &${node.source} comes before this in its document; quote text that starts with *`;
-        else if (ancestors.includes(target)) message = `*${node.source} is used inside its own anchor`;
-      } else if (key === "key" && !isScalar(node))
-        message = "a key must be plain text; quote text that starts with { or [";
-      else if (node.anchor) anchors.set(node.anchor, node);
-      if (message === undefined) return undefined;
-      fault = { offset: node.range?.[0] ?? 0, message };
-      return visit.BREAK;
+    Alias: (_key, alias, ancestors) => stopAt(alias, doubtAboutAlias(alias, anchors.get(alias.source), ancestors)),
+    Value(_key, node) {
+      if (node.anchor) anchors.set(node.anchor, node);
+      if (isScalar(node)) return stopAt(node, doubtAbout(node));
+      const found = isMap(node) ? faultInKeys(node) : undefined;
+      return found && stopAt(...found);
     },
   });
   return fault;

@@ -1,5 +1,6 @@
 /** A YAML or JSON file, read into a value that still knows the line of each of its parts. */
 
+import { dirname } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseAllDocuments } from "yaml";
 import { isRecord } from "../../policy/json-value.ts";
@@ -10,6 +11,8 @@ import { readText } from "./text.ts";
 
 export interface Source {
   name: string;
+  /** What paths in it are relative to. */
+  folder: string;
   /** Plain JSON. An empty file gives an empty object. */
   value: unknown;
   /** `FILE:LINE` for a path such as `roles[2].allow`, or for as much of that path as the file has. */
@@ -25,6 +28,9 @@ interface Part {
 
 /** Enough for an anchor that every entry of a large file uses, and too few for one that multiplies itself. */
 const MAX_ALIASES = 20_000;
+
+/** Under the core schema `on` and `no` are text, whatever version a file declares. `firstFault` finds repeated keys. */
+const YAML_OPTIONS = { schema: "core", merge: true, resolveKnownTags: false, uniqueKeys: false, prettyErrors: false };
 
 /** Blanks out the comments that editors allow in JSON, so that every other character keeps its place. */
 function withoutComments(json: string): string {
@@ -85,11 +91,11 @@ function joinParts(parts: Part[], refuseAt: (offset: number, message: string) =>
   return Object.fromEntries(joined);
 }
 
-export function parseSource(text: string, name: string): Source {
+export function parseSource(text: string, name: string, folder = "."): Source {
   const lineCounter = new LineCounter();
   const placeAt = (offset: number) => `${name}:${Math.max(1, lineCounter.linePos(offset).line)}`;
   const refuseAt = (offset: number, message: string) => new FileError(`${placeAt(offset)}: ${message}`);
-  const options = { lineCounter, merge: true, prettyErrors: false, schema: "core", resolveKnownTags: false };
+  const options = { ...YAML_OPTIONS, lineCounter };
   const isJson = /\.jsonc?$/i.test(name) && /^\s*[{[/]/.test(text);
   const documents = parseAllDocuments(isJson ? withoutComments(text) : text, options);
 
@@ -108,12 +114,12 @@ export function parseSource(text: string, name: string): Source {
   const placeOf = (path: string) => placeAt(offsetOf(parts, path));
   const describe = ({ path, message }: FieldProblem) => [placeOf(path), path, message].filter(Boolean).join(": ");
   const refuse = (problems: FieldProblem[]) => new FileError(problems.map(describe).join("\n"));
-  return { name, value: joinParts(parts, refuseAt), placeOf, refuse };
+  return { name, folder, value: joinParts(parts, refuseAt), placeOf, refuse };
 }
 
 /** `name` is how messages refer to the file. */
 export async function readSource(path: string, name = path): Promise<Source> {
-  return parseSource(await readText(path, name), name);
+  return parseSource(await readText(path, name), name, dirname(path));
 }
 
 /** Gives the file's lines to an error whose `details` name fields, whether `validate` or the API raised it. */

@@ -6,9 +6,7 @@ import { createFile } from "../create-file.ts";
 import { shellWord } from "../safe-text.ts";
 
 const CONFIG = `# yaml-language-server: $schema=writ.schema.json
-# Paths are relative to this file.
-data: ./data
-toolsets: ./toolsets
+# Paths are relative to this file. The daemon keeps its state in ./data, and loads plugins from ./toolsets.
 port: 7420
 
 # Applied once, to a new data folder. After an edit, run: writ apply -f workspace.yaml
@@ -28,6 +26,7 @@ async function init(cli: Cli, folder: string): Promise<void> {
   const files = {
     "writ.yaml": CONFIG,
     "workspace.yaml": `# yaml-language-server: $schema=workspace.schema.json\n${await example("quickstart.yaml")}`,
+    "workspace.test.yaml": (await example("quickstart.test.yaml")).replaceAll("config/quickstart", "workspace"),
     "toolsets/billing.ts": await example("toolsets/billing.ts"),
     "writ.schema.json": `${JSON.stringify(SCHEMAS.config, null, 2)}\n`,
     "workspace.schema.json": `${JSON.stringify(SCHEMAS.workspace, null, 2)}\n`,

@@ -1,6 +1,7 @@
 import { isRecord } from "../../../policy/json-value.ts";
 import { didYouMean } from "../../../policy/problem.ts";
 import { type Client, path } from "../../client/index.ts";
+import type { AccessChange } from "../../control/policies.ts";
 import { type Cli, examples, type Register, wholeNumber } from "../cli.ts";
 import { brief } from "../describe.ts";
 import { Failure } from "../failure.ts";
@@ -10,6 +11,12 @@ import { createNames } from "../names.ts";
 interface GetOptions {
   agent?: string;
   limit?: number;
+}
+
+interface DeleteOptions {
+  agent?: string;
+  yes?: boolean;
+  dryRun?: boolean;
 }
 
 type Item = Record<string, unknown>;
@@ -102,18 +109,24 @@ async function get(cli: Cli, word: string, idOrName: string | undefined, { agent
 /** These take their whole history with them. */
 const IRREPLACEABLE = ["agents", "workspaces"];
 
-async function remove(cli: Cli, word: string, idOrName: string, { agent, yes }: { agent?: string; yes?: boolean }) {
+async function remove(cli: Cli, word: string, idOrName: string, { agent, yes, dryRun }: DeleteOptions) {
   const client = await cli.connect();
   const place = locate(client, word, agent);
-  const { plural, singular } = place.kind;
-  if (plural === "turns")
-    throw new Failure("A turn goes only with its thread. Delete the thread, or use `writ cancel`.");
-  if (IRREPLACEABLE.includes(plural) && !yes) {
-    await client.request("GET", itemPath(place, idOrName));
+  const { plural, singular, scope } = place.kind;
+  const target = itemPath(place, idOrName);
+  if (plural === "turns") throw new Failure("A turn goes only with its thread. Delete the thread, or use `writ cancel`.");
+  if (dryRun && scope !== "record") throw new Failure(`--dry-run is for configuration, and not for ${plural}.`);
+  const { access = [] } =
+    scope === "record" ? await client.request<{ access: AccessChange[] }>("DELETE", target, { query: { dryRun: true } }) : {};
+  if (IRREPLACEABLE.includes(plural) && !yes && !dryRun) {
     throw new Failure(`This would erase all that the ${singular} ${idOrName} holds, for good. Add --yes to do it.`);
   }
-  await cli.progress("Deleting", () => client.request("DELETE", itemPath(place, idOrName)));
-  cli.show({ deleted: idOrName, kind: plural }, () => cli.print(`Deleted the ${singular} ${idOrName}.`));
+  if (!dryRun) await cli.progress("Deleting", () => client.request("DELETE", target));
+  const { accessLines } = await import("./policy/access-lines.ts");
+  cli.show({ kind: plural, name: idOrName, deleted: !dryRun, access }, () => {
+    cli.print(`${dryRun ? "This would delete" : "Deleted"} the ${singular} ${idOrName}.`);
+    if (access.length > 0) cli.print(accessLines(access).join("\n"));
+  });
 }
 
 export const registerRecords: Register = (program, cli) => {
@@ -141,6 +154,7 @@ export const registerRecords: Register = (program, cli) => {
     .argument("<kind>", "as for `writ get`")
     .argument("<name>", "a name or an id")
     .option("--agent <agent>", "whose thread, schedule, memory and so on")
+    .option("--dry-run", "only show what agents would gain and lose")
     .option("-y, --yes", "needed for an agent or a workspace, whose history goes with it")
     .addHelpText("after", examples("writ delete role eu-refunds", "writ delete agent support --yes"))
     .action((word: string, name: string, options: object) => remove(cli, word, name, options));
