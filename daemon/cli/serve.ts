@@ -16,8 +16,8 @@ const STOP_SIGNALS: NodeJS.Signals[] = ["SIGTERM", "SIGINT"];
 async function applyPath(cli: Cli, log: Logger, path: string, apply: Daemon["apply"]): Promise<void> {
   const source = await readSource(path, path.startsWith(`${cli.cwd}/`) ? relative(cli.cwd, path) : path);
   const { changes, warnings } = await usingWorkspaceFile(source, cli.env, apply).catch((error: unknown) => {
- throw error instanceof FileError ? new FileError(error.message.replaceAll("\n", "; ")) : error;
-});
+    throw error instanceof FileError ? new FileError(error.message.replaceAll("\n", "; ")) : error;
+  });
   const changed = changes.filter(({ action }) => action !== "unchanged").length;
   log.info({ file: source.name, changed }, "A workspace file was applied");
   for (const { path, message } of warnings) log.warn({ file: source.placeOf(path) }, `${path}: ${message}`);

@@ -1,6 +1,17 @@
 /** What is wrong with a YAML document, or would be read otherwise than its author meant. */
 
-import { type Alias, type Document, isCollection, isMap, type YAMLMap, isScalar, type Node, type Scalar, visit, type YAMLError } from "yaml";
+import {
+  type Alias,
+  type Document,
+  isCollection,
+  isMap,
+  isScalar,
+  type Node,
+  type Scalar,
+  visit,
+  type YAMLError,
+  type YAMLMap,
+} from "yaml";
 
 interface Fault {
   offset: number;
@@ -12,7 +23,8 @@ const CURLY_QUOTED = /^[“„‘].*[”“’]$/s;
 
 function explain({ message, pos: [offset] }: YAMLError, text: string): Fault {
   const line = text.slice(text.lastIndexOf("\n", offset) + 1).split("\n", 1)[0] ?? "";
-  if (line.startsWith("```")) return { offset, message: "this line is a Markdown fence; remove it, and the one that closes it" };
+  if (line.startsWith("```"))
+    return { offset, message: "this line is a Markdown fence; remove it, and the one that closes it" };
   if (/[{[].*[^"']\$\{/.test(line)) return { offset, message: 'inside { } or [ ], a variable needs quotes: "${NAME}"' };
   if (/^ *\u00a0|[:-]\u00a0/.test(line)) return { offset, message: "this line has no-break spaces; use plain ones" };
   // The parser's message may end by quoting the text, which may be a secret.

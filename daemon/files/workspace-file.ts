@@ -1,9 +1,9 @@
 import { resolve } from "node:path";
-import { messageOf } from "../errors.ts";
-import { readText } from "./text.ts";
 import { isRecord } from "../../policy/json-value.ts";
 import type { WorkspaceFile } from "../control/apply.ts";
+import { messageOf } from "../errors.ts";
 import { located, type Source } from "./source.ts";
+import { readText } from "./text.ts";
 import { type Environment, withVariables } from "./variables.ts";
 
 const DOCUMENT_PATH = /^(?!https?:)[^\n{]+\.(?:json|ya?ml)$/i;
@@ -26,7 +26,9 @@ export async function usingWorkspaceFile<Result>(
   options?: { keepUnset?: boolean },
 ): Promise<Result> {
   if (!isRecord(source.value) || Object.keys(source.value).length === 0) {
-    throw source.refuse([{ path: "", message: "this is empty, or not a workspace file, which has lists under roles:, agents: and so on" }]);
+    throw source.refuse([
+      { path: "", message: "this is empty, or not a workspace file, which has lists under roles:, agents: and so on" },
+    ]);
   }
   const file = withVariables(source, env, options) as WorkspaceFile;
   await inlineDocuments(source, file);

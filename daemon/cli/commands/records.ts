@@ -114,10 +114,13 @@ async function remove(cli: Cli, word: string, idOrName: string, { agent, yes, dr
   const place = locate(client, word, agent);
   const { plural, singular, scope } = place.kind;
   const target = itemPath(place, idOrName);
-  if (plural === "turns") throw new Failure("A turn goes only with its thread. Delete the thread, or use `writ cancel`.");
+  if (plural === "turns")
+    throw new Failure("A turn goes only with its thread. Delete the thread, or use `writ cancel`.");
   if (dryRun && scope !== "record") throw new Failure(`--dry-run is for configuration, and not for ${plural}.`);
   const { access = [] } =
-    scope === "record" ? await client.request<{ access: AccessChange[] }>("DELETE", target, { query: { dryRun: true } }) : {};
+    scope === "record"
+      ? await client.request<{ access: AccessChange[] }>("DELETE", target, { query: { dryRun: true } })
+      : {};
   if (IRREPLACEABLE.includes(plural) && !yes && !dryRun) {
     throw new Failure(`This would erase all that the ${singular} ${idOrName} holds, for good. Add --yes to do it.`);
   }
