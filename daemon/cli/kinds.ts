@@ -49,7 +49,7 @@ export const KINDS: KindView[] = [
   ofAgent("schedule", ["id", "name", "cron", "everySeconds", "at", "input"]),
   ofAgent("subscription", ["id", "name", "feed", "where"]),
   { ...ofAgent("memory", ["key", "value"], "either"), plural: "memory" },
-  { ...ofAgent("artifact", ["path", "version", "bytes", "contentType"]), listOnly: true },
+  { ...ofAgent("artifact", ["path", "version", "bytes", "mediaType"]), listOnly: true },
   ofAgent("site", ["name", "url"]),
 ];
 

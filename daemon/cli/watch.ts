@@ -1,6 +1,7 @@
 /** Shows a turn as it happens. `run`, `chat` and the commands that answer a wait all watch in this way. */
 
 import { shortName } from "../../policy/tool-names.ts";
+import { mayPass } from "../client/http.ts";
 import type { AgentClient, Delta, Event, Turn } from "../client/index.ts";
 import type { Cli } from "./cli.ts";
 import { brief, callText, commandLine, VERDICTS, waitLines } from "./describe.ts";
@@ -57,14 +58,17 @@ export async function watch(cli: Cli, { agent, threadId, after, see, begin, unti
   const nextChange = () => new Promise<void>((resolve) => (wake = resolve));
   const opened = nextChange();
   const streaming = stream();
-  let turn: Turn;
+  let turn: Turn | undefined;
   try {
     await Promise.race([opened, streaming]);
     const turnId = await begin();
     while (true) {
       const changed = nextChange();
-      turn = await agent.turns.get(turnId, { wait: true });
-      if (hasEnded(turn) || until(turn)) break;
+      // The stream sits out a restart, and wakes this loop when it opens again.
+      turn = await agent.turns
+        .get(turnId, { wait: true })
+        .catch((error: unknown) => (mayPass(error) ? undefined : Promise.reject(error)));
+      if (turn && (hasEnded(turn) || until(turn))) break;
       await Promise.race([changed, streaming]);
     }
   } finally {

@@ -2,7 +2,7 @@
 
 import { createParser } from "eventsource-parser";
 import type { Event } from "../../actors/events.ts";
-import { ApiError, ConnectionError, type Http, type Query } from "./http.ts";
+import { type Http, mayPass, type Query } from "./http.ts";
 
 /** A piece of a reply that is still being written. The `model.responded` event has the whole. */
 export interface Delta {
@@ -24,9 +24,6 @@ export interface FollowOptions {
 }
 
 const RETRY_MS = 250;
-
-const mayPass = (error: unknown) =>
-  error instanceof ConnectionError || (error instanceof ApiError && error.status > 500);
 
 export async function* followEvents<Item extends Event | Delta>(
   http: Http,

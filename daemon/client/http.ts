@@ -21,6 +21,11 @@ export class ApiError extends Error {
 /** No whole answer came, so a request that changes something may or may not have been carried out. */
 export class ConnectionError extends Error {}
 
+/** The daemon is out of reach or is stopping, and may be back. */
+export function mayPass(error: unknown): boolean {
+  return error instanceof ConnectionError || (error instanceof ApiError && error.status > 500);
+}
+
 export interface Credentials {
   /** Needed over TCP. */
   apiKey?: string;

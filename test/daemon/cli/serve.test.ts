@@ -126,13 +126,14 @@ test("--apply holds at start and on SIGHUP, a bad file then changes nothing, and
   await daemon.printed(/Nothing was applied: w.yaml:3: /);
   assert.deepEqual(await allowed(), ["tool:builtin:web.fetch"]);
 
-  const run = runWrit(["run", "a", `call web.fetch {"url":"http://127.0.0.1:${port}/"}`], { cwd });
+  const run = startWrit(["run", "a", `call web.fetch {"url":"http://127.0.0.1:${port}/"}`], { cwd });
   const [, response] = await once(server, "request");
+  await run.printed(/→ web.fetch/);
   const stopped = daemon.stop();
   await daemon.printed(/Stopping/);
   response.setHeader("content-type", "text/plain").end("Finished in time");
   assert.equal((await stopped).code, 0);
   server.close();
   await serve(context, cwd);
-  assert.match((await run).stdout, /web.fetch: ok .*Finished in time/);
+  assert.match((await run.done).stdout, /web.fetch: ok .*Finished in time/);
 });

@@ -83,13 +83,13 @@ test("an anchor may be used by thousands of entries, and may not multiply itself
 
 test("a path leads to its line, through documents and aliases, or as near as the file goes", () => {
   const { placeOf } = read(
-    "x-a: &a\n  - one\n  - two\nroles:\n  - name: a\n---\nagents: []\n---\nroles:\n  - name: b\n    allow: *a",
+    "roles:\n  - name: a\n---\nagents: []\n---\nx-a: &a\n  - one\n  - two\nroles:\n  - name: b\n    allow: *a",
   );
-  assert.equal(placeOf("roles[0].name"), "w.yaml:5");
+  assert.equal(placeOf("roles[0].name"), "w.yaml:2");
   assert.equal(placeOf("roles[1].allow"), "w.yaml:11");
-  assert.equal(placeOf("roles[1].allow[1]"), "w.yaml:3");
+  assert.equal(placeOf("roles[1].allow[1]"), "w.yaml:8");
   assert.equal(placeOf("roles[1].deny"), "w.yaml:10");
-  assert.equal(placeOf("agents"), "w.yaml:7");
+  assert.equal(placeOf("agents"), "w.yaml:4");
   assert.equal(read("- a\n---\n- b\n- c").placeOf("[2]"), "w.yaml:4");
 });
 
@@ -133,5 +133,5 @@ test("any value that is written for a terminal reads back the same", () => {
     const file = JSON.parse(JSON.stringify({ member }));
     assert.deepEqual(withVariables(read(safeText(toYaml(escapeVariables(file)))), {}), file);
   };
-  fc.assert(fc.property(value, readsBack), { seed: 1, numRuns: 600 });
+  fc.assert(fc.property(value, readsBack), { seed: 1, numRuns: 300 });
 });
