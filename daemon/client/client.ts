@@ -59,6 +59,7 @@ export function createClient(transport: Transport, credentials: Credentials = {}
     models: recordsOf<Kinds["models"]>(http, "models"),
     roles: recordsOf<Kinds["roles"]>(http, "roles"),
     profiles: recordsOf<Kinds["profiles"]>(http, "profiles"),
+    feeds: recordsOf<Kinds["feeds"]>(http, "feeds"),
     agents: recordsOf<Kinds["agents"]>(http, "agents"),
     agent: (idOrName: string) => agentClient(http, idOrName),
 

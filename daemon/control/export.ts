@@ -1,8 +1,13 @@
 /** A workspace as the file that would make it again. It is built from what replies show, and so holds no secret. */
 
 import type { TObject } from "typebox";
+import type { AgentAddress } from "../../actors/ports.ts";
+import { arrangementKeys, readArrangement } from "../services/arrangements/arrangement.ts";
+import type { Reader } from "../store/store.ts";
+import { AGENT_LISTS } from "./agent-lists.ts";
 import type { WorkspaceFile } from "./apply.ts";
 import { type AnyKind, type Stored, viewOf } from "./kind.ts";
+import { agents } from "./kinds/agents.ts";
 import { FILE_KINDS } from "./kinds/index.ts";
 import { SCRIPT_MODEL } from "./kinds/models.ts";
 import { toolsets } from "./kinds/toolsets.ts";
@@ -33,14 +38,29 @@ async function shownFields(kind: AnyKind, record: Stored<object>, records: Recor
   return { ...viewOf(record), ...(kind.plural === toolsets.plural && (await kind.bodyOf?.(record, records))) };
 }
 
-export async function exportWorkspace(records: Records): Promise<WorkspaceFile> {
+/** A file can hold only those that have a name, and that the agent did not make for itself. */
+async function listsOf(agent: AgentAddress, store: Reader, names: Map<unknown, string>): Promise<Fields> {
+  const lists: Record<string, Fields[]> = {};
+  for (const kind of AGENT_LISTS) {
+    for (const [, id] of await store.range({ prefix: arrangementKeys.names(kind, agent, false) })) {
+      const record = await readArrangement(kind, store, agent, id);
+      if (record) (lists[kind.plural] ??= []).push(entryOf(kind.body, record, names));
+    }
+  }
+  return lists;
+}
+
+export async function exportWorkspace(records: Records, store: Reader): Promise<WorkspaceFile> {
   const names = new Map<unknown, string>();
   const file: Record<string, Fields[]> = {};
   for (const kind of KINDS) {
     const all = (await records.all(kind)).filter(({ name }) => name !== SCRIPT_MODEL);
     for (const record of all.sort((left, right) => (left.name < right.name ? -1 : 1))) {
       names.set(record.id, record.name);
-      (file[kind.plural] ??= []).push(entryOf(kind.body, await shownFields(kind, record, records), names));
+      const entry = entryOf(kind.body, await shownFields(kind, record, records), names);
+      const address = { workspaceId: records.workspaceId, agentId: record.id };
+      const lists = kind.plural === agents.plural && (await listsOf(address, store, names));
+      (file[kind.plural] ??= []).push({ ...entry, ...lists });
     }
   }
   return file;

@@ -3,6 +3,7 @@ import type { ApplyReport } from "../../control/apply.ts";
 import { escapeVariables } from "../../files/variables.ts";
 import { type Cli, examples, type Register } from "../cli.ts";
 import { oneLine } from "../safe-text.ts";
+import { accessLines } from "./policy/access-lines.ts";
 
 interface ApplyOptions {
   file: string;
@@ -16,7 +17,7 @@ const ACTIONS = {
   delete: { mark: "-", done: "deleted", style: "red" },
 } as const;
 
-function showChanges(cli: Cli, { changes }: ApplyReport, dryRun: boolean | undefined): void {
+function showChanges(cli: Cli, { changes, access }: ApplyReport, dryRun: boolean | undefined): void {
   for (const { action, kind, name } of changes) {
     if (action !== "unchanged") cli.print(`${ACTIONS[action].mark} ${kind}/${oneLine(name)}`, ACTIONS[action].style);
   }
@@ -26,6 +27,7 @@ function showChanges(cli: Cli, { changes }: ApplyReport, dryRun: boolean | undef
   );
   const summary = `${tally.join(", ") || "No changes"}; ${count("unchanged")} unchanged.`;
   cli.print(dryRun ? `${summary} This was a dry run.` : summary);
+  if (access) cli.print(`\n${accessLines(access).join("\n")}`);
 }
 
 async function apply(cli: Cli, { file, dryRun, prune }: ApplyOptions): Promise<void> {

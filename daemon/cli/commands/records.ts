@@ -7,6 +7,7 @@ import { brief } from "../describe.ts";
 import { Failure } from "../failure.ts";
 import { findKind, KINDS, type KindView, REFERENCES } from "../kinds.ts";
 import { createNames } from "../names.ts";
+import { accessLines } from "./policy/access-lines.ts";
 
 interface GetOptions {
   agent?: string;
@@ -125,7 +126,6 @@ async function remove(cli: Cli, word: string, idOrName: string, { agent, yes, dr
     throw new Failure(`This would erase all that the ${singular} ${idOrName} holds, for good. Add --yes to do it.`);
   }
   if (!dryRun) await cli.progress("Deleting", () => client.request("DELETE", target));
-  const { accessLines } = await import("./policy/access-lines.ts");
   cli.show({ kind: plural, name: idOrName, deleted: !dryRun, access }, () => {
     cli.print(`${dryRun ? "This would delete" : "Deleted"} the ${singular} ${idOrName}.`);
     if (access.length > 0) cli.print(accessLines(access).join("\n"));

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { KINDS } from "../../../daemon/cli/kinds.ts";
 import { folderWith, runWrit, writFor } from "../../support/cli.ts";
@@ -30,7 +31,13 @@ roles:
     deny: ["tool:builtin:web.fetch"]
 profiles: [{ name: support, models: [builtin/script], roleIds: [refunds], systemPrompt: "Say $\${NAME}.\\nBe kind." }]
 agents:
-  - { name: support, profileId: support, identity: Zoë, budget: { maxTurns: 5 } }
+  - name: support
+    profileId: support
+    identity: Zoë
+    budget: { maxTurns: 5 }
+    schedules: [{ name: yearly, cron: "0 9 1 1 *", timezone: Europe/Berlin, input: Report }]
+    subscriptions: [{ name: big, feed: orders, where: [{ path: input.total, op: gt, value: 9 }] }]
+feeds: [{ name: orders, ingest: { verify: bearer, secret: "\${CRM_KEY}" } }]
 `;
 
 async function setUp(context: any, files: Record<string, string> = {}, env = {}) {
@@ -50,7 +57,7 @@ test("an export holds names and no secret, and applying it changes nothing", asy
   for (const flags of [[], ["--json"]]) {
     const { stdout } = await writ("export", ...flags);
     assert.doesNotMatch(stdout, new RegExp(`${SECRET}|_[0-9A-Za-z]{20}`));
-    assert.match(stdout, /pets.example.com/);
+    assert.match(stdout, /pets.example.com.*Europe\/Berlin.*input.total/s);
     assert.match((await applyText(stdout)).stdout, /^No changes; \d+ unchanged.\n$/);
   }
   assert.deepEqual(await workspace.get("/v1/audit"), log);
@@ -62,11 +69,12 @@ test("an export holds names and no secret, and applying it changes nothing", asy
     ...entry,
     auth: { type: "bearer", token: "another" },
   }));
-  assert.equal((await copy.applyText(JSON.stringify({ ...exported, connections }))).code, 0);
+  const feeds = [{ name: "orders", ingest: { verify: "bearer", secret: "another" } }];
+  assert.equal((await copy.applyText(JSON.stringify({ ...exported, connections, feeds }))).code, 0);
   assert.deepEqual((await copy.writ("export", "--json")).json(), exported);
 });
 
-test("a dry run shows the changes and changes nothing, and --prune removes what the file dropped", async (context) => {
+test("a dry run shows changes and access but changes nothing, and --prune removes what the file dropped", async (context) => {
   const { workspace, writ, applyText } = await setUp(context);
   await writ("apply", "-f", "git/all.yaml");
   const edited = EVERYTHING.replace("value: 100", "value: 900").replace(/.*name: app.*\n/, "");
@@ -75,10 +83,22 @@ test("a dry run shows the changes and changes nothing, and --prune removes what 
     stdout,
     /^~ roles\/refunds\n- toolsets\/app\n1 to update, 1 to delete; \d+ unchanged. This was a dry run./,
   );
+  assert.match(stdout, /support.*billing.refund.*lte 900/s);
   assert.equal((await workspace.get("/v1/roles/refunds")).version, 1);
   await applyText(edited, "--prune");
   assert.equal((await workspace.send("GET", "/v1/toolsets/app")).status, 404);
   assert.match((await writ("apply", "-f", "a.yaml", "-f", "b.yaml", "--prune")).stderr, /Give one file/);
+});
+
+test("the manual's example applies", async (context) => {
+  const manual = readFileSync(new URL("../../../docs/workspace-files.md", import.meta.url), "utf8");
+  const { writ } = await setUp(
+    context,
+    { "workspace.yaml": /```yaml\n(.*?)```/s.exec(manual)![1] },
+    { CRM_TOKEN: SECRET },
+  );
+  const { stdout, stderr } = await writ("apply", "-f", "workspace.yaml", "--prune");
+  assert.deepEqual([stdout.split("\n").at(-2), stderr], ["5 created; 0 unchanged.", ""]);
 });
 
 test("the daemon's refusals and warnings come back with the file's lines", async (context) => {
