@@ -2,6 +2,7 @@
 
 import { existsSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
+import { resolvePath } from "../files/path.ts";
 import { readText } from "../files/text.ts";
 import { type Environment, withVariables } from "../files/variables.ts";
 import { Failure } from "./failure.ts";
@@ -40,8 +41,11 @@ async function configured(surroundings: Surroundings, key: string): Promise<stri
 export async function folderSetting(surroundings: Surroundings, key: "data" | "toolsets", flag?: string) {
   const { env, cwd } = surroundings;
   const given = flag ?? env[`WRIT_${key.toUpperCase()}`];
-  if (given) return resolve(cwd, given);
-  return resolve(cwd, dirname(configFile(surroundings) ?? "."), (await configured(surroundings, key)) ?? key);
+  if (given) return resolvePath(cwd, given);
+  return resolvePath(
+    resolve(cwd, dirname(configFile(surroundings) ?? ".")),
+    (await configured(surroundings, key)) ?? key,
+  );
 }
 
 /** The daemon's TCP address and the key for it. With no `--url`, it is the address that the config gives. */

@@ -48,6 +48,7 @@ function createProgram(host: Host): Command {
       writeErr: (text) => host.stderr.write(safeText(text)),
       outputError: (text, write) => write(text.replace(/^error/, "writ")),
     })
+    .showHelpAfterError("Add --help to see the usage.")
     .exitOverride();
 }
 

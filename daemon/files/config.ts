@@ -6,6 +6,7 @@ import { type FieldProblem, WritError } from "../errors.ts";
 import { Settings } from "../settings.ts";
 import { StartError } from "../start-error.ts";
 import { validate } from "../validation.ts";
+import { resolvePath } from "./path.ts";
 import { readSource, type Source } from "./source.ts";
 import { type Environment, withVariables } from "./variables.ts";
 
@@ -27,7 +28,7 @@ export interface Origins {
 const PATHS = ["data", "toolsets", "keysDir", "apply", "seed"] as const;
 
 /** `limits.bodyBytes` is `WRIT_LIMITS_BODY_BYTES`. */
-export const variableFor = (path: string) => `WRIT_${path.replace(/\.|(?=[A-Z])/g, "_").toUpperCase()}`;
+const variableFor = (path: string) => `WRIT_${path.replace(/\.|(?=[A-Z])/g, "_").toUpperCase()}`;
 
 /** Flags and variables are text. Text that does not fit its setting is left for the schema to refuse. */
 function typed(value: unknown, { type }: Schema): unknown {
@@ -67,7 +68,7 @@ export async function loadSettings({ config, cwd, env, flags }: Origins): Promis
   for (const key of PATHS) {
     const path = settings[key];
     const base = config !== undefined && override(key) === undefined ? dirname(config) : ".";
-    if (path !== undefined) settings[key] = resolve(cwd, base, path);
+    if (path !== undefined) settings[key] = resolvePath(resolve(cwd, base), path);
   }
   return settings;
 }

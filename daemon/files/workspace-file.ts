@@ -1,7 +1,7 @@
-import { resolve } from "node:path";
 import { isRecord } from "../../policy/json-value.ts";
 import type { WorkspaceFile } from "../control/apply.ts";
 import { messageOf } from "../errors.ts";
+import { resolvePath } from "./path.ts";
 import { located, type Source } from "./source.ts";
 import { readText } from "./text.ts";
 import { type Environment, withVariables } from "./variables.ts";
@@ -12,7 +12,7 @@ const DOCUMENT_PATH = /^(?!https?:)[^\n{]+\.(?:json|ya?ml)$/i;
 async function inlineDocuments(source: Source, { toolsets }: WorkspaceFile): Promise<void> {
   for (const [index, toolset] of (Array.isArray(toolsets) ? toolsets : []).entries()) {
     if (typeof toolset?.spec !== "string" || !DOCUMENT_PATH.test(toolset.spec)) continue;
-    toolset.spec = await readText(resolve(source.folder, toolset.spec), toolset.spec).catch((error: unknown) => {
+    toolset.spec = await readText(resolvePath(source.folder, toolset.spec), toolset.spec).catch((error: unknown) => {
       throw source.refuse([{ path: `toolsets[${index}].spec`, message: messageOf(error) }]);
     });
   }

@@ -111,6 +111,7 @@ async function addModel(cli: Cli, name: string, options: ModelOptions): Promise<
       `${earlier ? "Updated" : "Added"} ${name}: ${entry.api} at ${entry.baseUrl}${token ? `, with the key from ${keyEnv}` : ""}.`,
     );
     if (options.default) cli.print(`Profiles that select tag:${DEFAULT_TAG} use it from their next turn.`);
+    if (new URL(entry.baseUrl).pathname === "/") cli.note("Most servers need --base-url to end in /v1.", "yellow");
     if (preset.contextTokens && entry.contextTokens === preset.contextTokens) {
       cli.note(
         `Its window is taken to be ${preset.contextTokens} tokens. If it runs with more, give --context-tokens.`,

@@ -193,7 +193,9 @@ test("no escape sequence from a model, a tool or a user reaches the terminal", a
   const text = "a\u001b]0;title\u0007\u009b2J\rb\u202ec";
   const { workspace, writ } = await setUp({ models: ["mock"], hooks: [{ ...ASK[0], message: text }] });
   const calls = [{ name: "memory__set", input: { key: "k", value: text } }];
-  await workspace.model(context, ({ results }: any) => (results.length > 0 ? { text: [...text] } : { text, calls }));
+  await workspace.model(context, ({ results }: any) =>
+    results.length > 0 ? { text: text.split("") } : { text, calls },
+  );
   const outputs = [await writ("run", "support", text), await writ("waits"), await writ("waits", "--json")];
   assert.equal(outputs[2].json()[0].input.value, text);
   outputs.push(await writ("approve", outputs[2].json()[0].id), await writ("run", text, "Hello"), await writ(text));

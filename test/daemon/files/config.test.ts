@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
+import { homedir } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
 import { loadSettings } from "../../../daemon/files/config.ts";
@@ -33,6 +34,7 @@ test("paths in a config are relative to it, and those in flags and variables to 
   const { data, seed, toolsets, apply } = await loading;
   const expected = ["etc/data", "seed.yaml", "tools", "b.yaml"].map((path) => join(loading.cwd, path));
   assert.deepEqual([data, seed, toolsets, apply], expected);
+  assert.equal((await load(context, "data: ~/writ")).data, join(homedir(), "writ"));
 });
 
 test("a config may hold variables, and empty values", async (context) => {
