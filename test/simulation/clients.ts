@@ -17,6 +17,10 @@ export interface Memories {
   posts: Map<string, Told>;
   /** By the name of the one who answered. */
   answers: Map<string, Told>;
+  /** By their data. */
+  messages: Map<string, Told>;
+  /** By their input: schedules that fire once. */
+  alarms: Map<string, Told>;
   /** Turns as they were shown once they had ended. */
   endings: any[];
 }
@@ -29,11 +33,17 @@ interface Needs {
   world: World;
 }
 
-const { workspaceId, agents } = WORKSPACE;
+const { workspaceId, agents, free } = WORKSPACE;
 const operator = operatorOf(workspaceId);
 
 export function createClients({ timeline, random, machine, platter, world }: Needs) {
-  const memories: Memories = { posts: new Map(), answers: new Map(), endings: [] };
+  const memories: Memories = {
+    posts: new Map(),
+    answers: new Map(),
+    messages: new Map(),
+    alarms: new Map(),
+    endings: [],
+  };
   const turns: any[] = [];
   const suspending = new Set<string>();
   let count = 0;
@@ -56,7 +66,7 @@ export function createClients({ timeline, random, machine, platter, world }: Nee
 
   async function post() {
     const earlier = random.chance(0.6) ? random.pick(turns) : undefined;
-    const agentId = earlier?.agentId ?? random.pick([agents[0], ...agents]).id;
+    const agentId = earlier?.agentId ?? random.pick([free, ...agents]).id;
     const input = `message ${++count}`;
     const body = { input, threadId: earlier?.threadId };
     const told = random.chance(0.7)
@@ -95,11 +105,32 @@ export function createClients({ timeline, random, machine, platter, world }: Nee
     suspending.delete(id);
   }
 
-  const weights = new Map([
+  async function publish() {
+    const data = `news ${++count}`;
+    const headers = { "idempotency-key": data };
+    const attempt = () =>
+      tell((daemon) => daemon.call(workspaceId, "POST /v1/feeds/:id/messages", { id: "news" }, { data }, headers));
+    memories.messages.set(data, await insist(attempt));
+  }
+
+  async function schedule() {
+    const [agentId, name] = [free.id, `schedule-${++count}`];
+    if (random.chance(0.7)) {
+      const at = new Date(timeline.now() + random.latency(200)).toISOString();
+      return memories.alarms.set(name, await send("POST /schedules", { agentId }, { name, input: name, at }));
+    }
+    await send("POST /schedules", { agentId }, { name, input: name, everySeconds: 1 });
+    await timeline.sleep(random.below(4000), "world");
+    return insist(() => send("DELETE /schedules/:id", { agentId, id: name }));
+  }
+
+  const weights = new Map<() => Promise<unknown>, number>([
     [post, 10],
     [answer, 10],
     [cancel, 3],
     [suspend, 1],
+    [publish, 2],
+    [schedule, 1],
   ]);
   const actions = [...weights].flatMap(([action, weight]) => Array.from({ length: weight }, () => action));
   return { memories, act: () => random.pick(actions)() };

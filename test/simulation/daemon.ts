@@ -8,7 +8,9 @@ import { createAdmission } from "../../daemon/control/admission.ts";
 import { createControl } from "../../daemon/control/control.ts";
 import type { Feature } from "../../daemon/feature.ts";
 import { artifactsFeature } from "../../daemon/services/artifacts/feature.ts";
+import { feedsFeature } from "../../daemon/services/feeds/feature.ts";
 import { memoryFeature } from "../../daemon/services/memory/feature.ts";
+import { schedulesFeature } from "../../daemon/services/schedules/feature.ts";
 import { createServices } from "../../daemon/services/services.ts";
 import { turnsFeature } from "../../daemon/services/turns/feature.ts";
 import { waitsFeature } from "../../daemon/services/waits/feature.ts";
@@ -25,7 +27,15 @@ import type { Random, Timeline } from "./timeline.ts";
 import { simulatedPool } from "./worker.ts";
 import { BANK_TOOLS, type World } from "./world.ts";
 
-const FEATURES = [turnsFeature, waitsFeature, memoryFeature, artifactsFeature, webFeature];
+const FEATURES = [
+  turnsFeature,
+  waitsFeature,
+  memoryFeature,
+  artifactsFeature,
+  schedulesFeature,
+  feedsFeature,
+  webFeature,
+];
 
 const { privateKey, publicKey } = generateKeyPairSync("ed25519");
 const keySet = { signingKey: { id: "simulated", privateKey }, publicKeys: new Map([["simulated", publicKey]]) };

@@ -4,14 +4,15 @@ import assert from "node:assert/strict";
 import { verifyReceiptWith } from "../../actors/receipt/verify.ts";
 import { latestPrefix } from "../../daemon/services/artifacts/artifacts.ts";
 import { memoryPrefix } from "../../daemon/services/memory/memory.ts";
+import { feedKeys } from "../../daemon/store/feed-keys.ts";
 import { agentPrefix, keys } from "../../daemon/store/keys.ts";
-import type { Memories } from "./clients.ts";
+import type { Memories, Told } from "./clients.ts";
 import { checkSignature, type SimulatedDaemon } from "./daemon.ts";
 import type { Platter } from "./disk.ts";
 import { WORKSPACE } from "./workspace.ts";
 import type { World } from "./world.ts";
 
-const { workspaceId, agents } = WORKSPACE;
+const { workspaceId, agents, free, feedId } = WORKSPACE;
 
 export interface Aftermath {
   daemon: SimulatedDaemon;
@@ -84,24 +85,24 @@ function paymentsAreAsRecorded(calls: any[], { world }: Aftermath): void {
   }
 }
 
+/** What was acknowledged is there once, and what was refused is not there. */
+function holdsAsTold(name: string, told: Told, found: unknown[]): void {
+  const answer = "reply" in told ? "a reply" : told.refused;
+  const allowed = { "a reply": [1], unavailable: [0, 1] }[answer] ?? [0];
+  assert.ok(allowed.includes(found.length), `${name} got ${answer}, and is there ${found.length} times`);
+}
+
 function nothingAcknowledgedIsLost(threads: Thread[], { memories }: Aftermath): void {
   const events = threads.flatMap((thread) => thread.events);
-  const check = (name: string, told: any, found: any[]) => {
-    const allowed = "reply" in told ? [1] : told.refused === "unavailable" ? [0, 1] : [0];
-    assert.ok(
-      allowed.includes(found.length),
-      `${name} got ${told.refused ?? "a reply"}, and is there ${found.length} times`,
-    );
-  };
   for (const [text, told] of memories.posts) {
     const found = events.filter(
       ({ type, data }) => (type === "turn.queued" ? data.input[0].text : data.result) === text,
     );
-    check(text, told, found);
+    holdsAsTold(text, told, found);
     if ("reply" in told) assert.equal(found[0].turnId, told.reply.id);
   }
   for (const [by, told] of memories.answers) {
-    check(
+    holdsAsTold(
       by,
       told,
       events.filter(({ data }) => data.by === by),
@@ -138,6 +139,39 @@ function booksBalance({ id: agentId, budget }: any, threads: Thread[], { platter
   }
 }
 
+function eachMessageWakesOnce(threads: Thread[], calls: any[], { platter, memories }: Aftermath): void {
+  const messages = platter.json(feedKeys.messages({ workspaceId, feedId }));
+  const published = calls.filter(({ tool, status }) => tool.endsWith("feeds.publish") && status === "ok");
+  assert.deepEqual(
+    messages.map(({ data }) => String(data)).sort(),
+    [...memories.messages.keys(), ...published.map(({ input }) => String(input.data))].sort(),
+  );
+  // A wake that a suspension cancels in the queue has reached nobody, and is owed again.
+  const wakes = threads
+    .flatMap(({ turns }) => turns.filter(({ trigger }) => trigger === "feed"))
+    .filter(({ status, span }) => status !== "cancelled" || span.first !== span.last)
+    .sort((left, right) => (left.id < right.id ? -1 : 1));
+  assert.deepEqual(
+    wakes.map(({ metadata }) => metadata.seq),
+    messages.filter(({ agentId }) => agentId !== free.id).map(({ seq }) => seq),
+  );
+}
+
+function eachInstantFiresOnce(threads: Thread[], { memories }: Aftermath): void {
+  const firings = threads
+    .flatMap(({ events }) => dataOf(events, "turn.queued"))
+    .filter(({ trigger }) => trigger === "schedule");
+  const instants = firings.map(({ metadata }) => `${metadata.scheduleId} ${metadata.dueAt}`);
+  assert.equal(new Set(instants).size, instants.length, "An instant fired twice");
+  for (const [name, told] of memories.alarms) {
+    holdsAsTold(
+      name,
+      told,
+      firings.filter(({ input }) => input[0].text === name),
+    );
+  }
+}
+
 function nothingIsLeftOver({ platter, daemon }: Aftermath): void {
   const ofAgents = agents.flatMap(({ id }) => platter.range({ prefix: agentPrefix({ workspaceId, agentId: id }) }));
   assert.deepEqual(
@@ -161,5 +195,7 @@ export async function checkRules(threads: Thread[], aftermath: Aftermath): Promi
   paymentsAreAsRecorded(calls, aftermath);
   nothingAcknowledgedIsLost(threads, aftermath);
   for (const agent of agents) booksBalance(agent, threads, aftermath);
+  eachMessageWakesOnce(threads, calls, aftermath);
+  eachInstantFiresOnce(threads, aftermath);
   nothingIsLeftOver(aftermath);
 }

@@ -11,8 +11,11 @@ import { WORKSPACE } from "./workspace.ts";
 import { createWorld } from "./world.ts";
 
 const ACTIONS = 12;
-/** In simulated time. No wait in the workspace lasts more than a few seconds. */
-const PATIENCE_MS = 300_000;
+/** Longer than any wait in the workspace, and than any pause before a retry. */
+const QUIET_MS = 6000;
+/** Long enough for an idle agent to be dropped from memory. */
+const LULL_MS = 10_000;
+const PATIENCE_MS = 600_000;
 
 export interface Plan {
   seed: number;
@@ -31,16 +34,16 @@ export interface Report {
 const { workspaceId, entries } = WORKSPACE;
 
 function situationOf({ type, data }: any): string {
-  const detail = data.error?.code ?? data.status ?? data.outcome ?? data.kind ?? data.decision?.verdict;
+  const detail = data.trigger ?? data.error?.code ?? data.status ?? data.outcome ?? data.kind ?? data.decision?.verdict;
   const repeat = type === "wait.opened" && data.message.includes("repeats");
   return [type, detail, repeat && "of a repeat"].filter(Boolean).join(" ");
 }
 
-async function comeToRest(platter: Platter, timeline: Timeline): Promise<void> {
-  const unfinished = () =>
-    [keys.work, keys.queue, keys.inbox(workspaceId)].flatMap((prefix) => platter.range({ prefix }));
-  do await timeline.sleep(500, "world");
-  while (unfinished().length > 0);
+async function comeToRest(platter: Platter, timeline: Timeline, report: Report): Promise<void> {
+  for (let seen = -1; seen !== report.commitPoints; await timeline.sleep(QUIET_MS, "world")) seen = report.commitPoints;
+  for (const prefix of [keys.work, keys.queue, keys.inbox(workspaceId)]) {
+    assert.deepEqual(platter.range({ prefix }), [], `The daemon is idle, with unfinished work under ${prefix}`);
+  }
 }
 
 export async function simulate({ seed, only, trace }: Plan): Promise<Report> {
@@ -69,7 +72,7 @@ export async function simulate({ seed, only, trace }: Plan): Promise<Report> {
     const { act, memories } = createClients({ timeline, random, machine, platter, world });
     const actions = [];
     for (let count = 0; count < ACTIONS; count++) {
-      await timeline.sleep(random.latency(40), "world");
+      await timeline.sleep(random.latency(40) + (random.chance(0.03) ? LULL_MS : 0), "world");
       actions.push(act());
       if (random.chance(3 * faultRate))
         timeline.after(random.latency(5), () => machine.inflict(random.pick(faults)), "world");
@@ -77,7 +80,7 @@ export async function simulate({ seed, only, trace }: Plan): Promise<Report> {
     await timeline.sleep(500, "world");
     stormy = false;
     await Promise.all(actions);
-    await comeToRest(platter, timeline);
+    await comeToRest(platter, timeline, report);
     const threads = readThreads(platter);
     report.situations.push(...threads.flatMap(({ events }) => events.map(situationOf)));
     await machine.request((daemon) => checkRules(threads, { daemon, platter, world, memories }));

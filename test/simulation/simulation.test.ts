@@ -12,9 +12,10 @@ const SITUATIONS = [
   "thread.compacted",
   "budget.reserved",
   ...["ok", "error", "denied", "cancelled", "unknown"].map((status) => `tool.returned ${status}`),
-  ...["approval", "approval of a repeat", "result", "timer"].map((kind) => `wait.opened ${kind}`),
+  ...["approval", "approval of a repeat", "result", "timer", "feed"].map((kind) => `wait.opened ${kind}`),
   ...["approved", "denied", "answered", "expired", "cancelled"].map((outcome) => `wait.resolved ${outcome}`),
   ...["budget_exceeded", "max_steps", "model_failed"].map((code) => `turn.failed ${code}`),
+  ...["api", "feed", "schedule"].map((trigger) => `turn.queued ${trigger}`),
   "turn.cancelled",
   "turn.completed",
 ];

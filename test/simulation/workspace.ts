@@ -3,6 +3,7 @@
 import { daemonIn, operatorOf } from "../../daemon/caller.ts";
 import { applyFile } from "../../daemon/control/apply.ts";
 import { agents } from "../../daemon/control/kinds/agents.ts";
+import { feeds } from "../../daemon/control/kinds/feeds.ts";
 import { ROOT, workspaces } from "../../daemon/control/kinds/workspaces.ts";
 import { save } from "../../daemon/control/save.ts";
 import { boot } from "./daemon.ts";
@@ -28,13 +29,16 @@ const FILE = {
       maxOutputTokens: 100,
     },
   ],
+  feeds: [{ name: "news" }],
   roles: [
     {
       name: "teller",
       allow: [
         { tool: PAY, where: amountAbove(0) },
         ...["bank.refresh", "bank.balance", "app.confirm"].map((name) => `tool:workspace:${name}`),
-        ...["memory.set", "artifacts.write", "wait.sleep", "wait.ask"].map((name) => `tool:builtin:${name}`),
+        ...["memory.set", "feeds.publish", "wait.feed", "artifacts.write", "wait.sleep", "wait.ask"].map(
+          (name) => `tool:builtin:${name}`,
+        ),
       ],
     },
   ],
@@ -51,7 +55,7 @@ const FILE = {
     },
   ],
   agents: [
-    { name: "free", profileId: "teller" },
+    { name: "free", profileId: "teller", subscriptions: [{ name: "news", feed: "news" }] },
     { name: "hard", profileId: "teller", budget: { maxTokens: 7000, hard: true } },
     { name: "counted", profileId: "teller", budget: { maxTurns: 3 } },
   ],
@@ -67,7 +71,9 @@ async function prepare() {
     );
     await applyFile(control, operatorOf(record.id), FILE as any);
     const all = await control.records(record.id).all(agents);
-    return { workspaceId: record.id, agents: all, entries: platter.range({ prefix: "" }) };
+    const [{ id: feedId }] = await control.records(record.id).all(feeds);
+    const free = all.find(({ name }) => name === "free")!;
+    return { workspaceId: record.id, agents: all, free, feedId, entries: platter.range({ prefix: "" }) };
   });
 }
 

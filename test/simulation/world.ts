@@ -53,6 +53,8 @@ export function createWorld({ timeline, random, platter, workspaceId }: Needs) {
       { name: "app__confirm", input: { ref } },
       { name: "artifacts__write", input: { path: "tally", content: "x" } },
       { name: "memory__set", input: { key: "tally", value: ref } },
+      { name: "feeds__publish", input: { feed: "news", data: ref } },
+      { name: "wait__feed", input: { feed: "news", timeoutSeconds: 2 } },
       { name: "wait__sleep", input: { seconds: random.pick([0, 0.05, 2]) } },
       { name: "wait__ask", input: { question: "Sure?", timeoutSeconds: random.pick([0.1, 5]) } },
     ]);
