@@ -80,6 +80,11 @@ function spend(state: TurnState, usage: Usage, at: string, holder: TurnState | C
   return { at: reservation?.at ?? at, amount: { ...EMPTY_TALLY, ...amount } };
 }
 
+/** The provider did work that it gave no count of, and may bill for more than it showed, so a reservation stands. */
+function spendUncounted(state: TurnState, estimate: Usage, at: string): Charge {
+  return spend(state, state.reservation?.usage ?? estimate, at);
+}
+
 export function applyEvent(state: TurnState, event: Event): Charge | undefined {
   state.hash = event.hash;
   state.marks += event.hash.slice(0, MARK_LENGTH);
@@ -108,10 +113,10 @@ export function applyEvent(state: TurnState, event: Event): Charge | undefined {
       state.calls = pending(event.data.calls);
       state.steps++;
       state.failures = [];
-      return spend(state, event.data.usage, at);
+      return (event.data.estimated ? spendUncounted : spend)(state, event.data.usage, at);
     case "model.failed":
       state.failures.push(event.data);
-      return spend(state, event.data.usage, at);
+      return (event.data.usage.inputTokens > 0 ? spendUncounted : spend)(state, event.data.usage, at);
     case "thread.compacted":
       state.failures = state.failures.filter(({ kind }) => kind === "overflow");
       return spend(state, event.data.usage, at);
