@@ -82,7 +82,8 @@ function runTurn(agent: Agent, parent: AnyActorRef, thread: Thread, state: TurnS
   const { runtime, reservations } = agent;
   const turn: Turn = { runtime, thread, state, reservations, abort: new AbortController(), busyCalls: new Map() };
   setMaxListeners(0, turn.abort.signal);
-  const actor = createActor(turnMachine, { input: turn, parent, id: state.id });
+  // All turns share one id: it is part of an event's type, and XState caches something for each type for ever.
+  const actor = createActor(turnMachine, { input: turn, parent, id: "turn" });
   run.current = { turn, actor };
   return new Promise((resolve, reject) => {
     const complete = () => {

@@ -8,14 +8,15 @@ const AGENTS = 10;
 
 /** The medians of three starts. Memory is read once the workers have loaded and the due index has been scanned. */
 async function measureStarts(daemon: DaemonProcess) {
-  const [startsMs, memoriesMb]: number[][] = [[], []];
+  const [startsMs, cpuMs, memoriesMb]: number[][] = [[], [], []];
   for (let round = 0; round < 3; round++) {
     await daemon.stop();
     startsMs.push(await daemon.start());
+    cpuMs.push(daemon.usage().cpuMs);
     await sleep(2000);
     memoriesMb.push(daemon.usage().memoryMb);
   }
-  return { startMs: median(startsMs), memoryMb: median(memoriesMb) };
+  return { startMs: median(startsMs), cpuMs: median(cpuMs), memoryMb: median(memoriesMb) };
 }
 
 export default () =>
@@ -39,6 +40,7 @@ export default () =>
     const full = await measureStarts(daemon);
     report("Memory that they add", full.memoryMb - empty.memoryMb, "MB", { atMost: 50 });
     report("Start-up time that they add", full.startMs - empty.startMs, "ms", { atMost: 1000 });
+    report("Start-up CPU time that they add", full.cpuMs - empty.cpuMs, "ms");
     const [wait] = (await daemon.admin.get("/v1/waits?kind=approval")).data;
     const agent = agents.find(({ id }) => id === wait.agentId)!;
     const approveMs = await timeMs(async () => {
