@@ -5,7 +5,7 @@ import { invalid, WritError } from "../errors.ts";
 import { checkKeyText, validate } from "../validation.ts";
 import type { Kind, Stored } from "./kind.ts";
 import { looksLikeId, type Records } from "./records.ts";
-import type { Transaction } from "./transaction.ts";
+import { hasForm, type Transaction } from "./transaction.ts";
 
 export interface Submission<Fields> {
   previous?: Stored<Fields>;
@@ -84,6 +84,10 @@ export async function save<Body extends { name: string }, Fields>(
     ...fields,
     managedBy,
     trusted: trusted?.length ? trusted : undefined,
-  };
-  return { record: await transaction.put(kind, previous, form as Stored<Fields>), revealed };
+  } as Stored<Fields>;
+  // A file's entry that changes nothing vouches for nothing, or applying an export would trust whatever a key wrote.
+  if (previous && !patch && hasForm(previous, { ...form, trusted: previous.trusted })) {
+    return { record: previous, revealed };
+  }
+  return { record: await transaction.put(kind, previous, form), revealed };
 }

@@ -48,6 +48,16 @@ function overlay(committed: Source, { writes }: Draft): Source {
   };
 }
 
+/** A record without what each change sets by itself. */
+type Form<Fields> = Omit<Stored<Fields>, "version" | "createdAt" | "updatedAt">;
+
+const asStored = <Value>(value: Value): Value => JSON.parse(JSON.stringify(value));
+
+export function hasForm<Fields>(record: Stored<Fields>, form: Form<Fields>): boolean {
+  const { version, createdAt, updatedAt } = record;
+  return isDeepStrictEqual(record, asStored({ ...form, version, createdAt, updatedAt }));
+}
+
 export class Transaction {
   readonly caller: Caller;
   readonly records: Records;
@@ -83,13 +93,12 @@ export class Transaction {
   async put<Body, Fields>(
     kind: Kind<Body, Fields>,
     before: Stored<Fields> | undefined,
-    form: Omit<Stored<Fields>, "version" | "createdAt" | "updatedAt">,
+    form: Form<Fields>,
   ): Promise<Stored<Fields>> {
+    if (before && hasForm(before, form)) return before;
     const now = new Date().toISOString();
-    const { version = 0, createdAt = now, updatedAt = now } = before ?? {};
-    const next: Stored<Fields> = JSON.parse(JSON.stringify({ ...form, version, createdAt, updatedAt }));
-    if (before && isDeepStrictEqual(before, next)) return before;
-    const after = { ...next, version: version + 1, updatedAt: now };
+    const { version = 0, createdAt = now } = before ?? {};
+    const after = asStored({ ...form, version: version + 1, createdAt, updatedAt: now }) as Stored<Fields>;
     await this.#replace(kind, before, after);
     return after;
   }
