@@ -36,7 +36,7 @@ export function checkKeyText(path: string, text: string): void {
 
 /** A time with no offset would be read in the daemon's own zone, which the caller may not have meant. */
 export function parseInstant(path: string, text: string): Date {
-  const [, day] = /^(\d{4}-\d\d-\d\d)[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:\d\d)$/i.exec(text) ?? [];
+  const [, day] = /^(\d{4}-\d\d-\d\d)[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)$/i.exec(text) ?? [];
   const instant = new Date(text);
   if (day && !Number.isNaN(instant.getTime()) && new Date(day).toISOString().startsWith(day)) return instant;
   throw invalid(path, "must be a time with its offset, such as 2030-01-31T09:00:00Z");

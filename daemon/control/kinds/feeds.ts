@@ -2,7 +2,7 @@ import Type, { type Static } from "typebox";
 import { invalid, WritError } from "../../errors.ts";
 import { feedKeys } from "../../store/feed-keys.ts";
 import { dueKey } from "../../store/keys.ts";
-import { bodySchema, type Kind, type RecordOf } from "../kind.ts";
+import { bodySchema, type Kind } from "../kind.ts";
 import type { Transaction } from "../transaction.ts";
 import { agents } from "./agents.ts";
 
@@ -79,4 +79,3 @@ export const feeds: Kind<Static<typeof Body>, { ingest?: { verify: Verify }; hid
     transaction.write([[dueKey(0, "eraseFeed", id), JSON.stringify(address)]]);
   },
 };
-export type Feed = RecordOf<typeof feeds>;

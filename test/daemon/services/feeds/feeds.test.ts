@@ -4,7 +4,9 @@ import { assertRefused, call, useDaemon } from "../../../support/daemon.ts";
 import { eventually, settledTurns } from "../../../support/eventually.ts";
 import { inOrder } from "../../../support/mock-model.ts";
 
-const daemon = useDaemon({ limits: { feedPublishesPerRoot: 20, ownSubscriptions: 1, shownOutputBytes: 2000 } });
+const daemon = useDaemon({
+  limits: { feedPublishesPerRoot: 20, ownSubscriptions: 1, shownOutputBytes: 2000, queuedTurnsPerThread: 1 },
+});
 
 /** A workspace with the feed `news`, and an agent whose subscription to it is named `s`. */
 async function subscribed(subscription: object = {}, agentFields: object = {}) {
@@ -106,6 +108,17 @@ describe("subscriptions", { concurrency: 4 }, () => {
       assert.deepEqual([seqsOf([ended]), completed([ended]), seqsOf(completed(again))], [[1], [], [1, 2]]);
     });
   }
+
+  test("a subscriber whose queue is full keeps its place", async () => {
+    const { api, agent, publish, wakes, until } = await subscribed();
+    const parked = await agent.run(call("wait.sleep", { seconds: 3600 }));
+    await agent.start("queued", { threadId: parked.threadId });
+    await api.patch(`${agent.path}/subscriptions/s`, { threadId: parked.threadId });
+    await publish(1, 2);
+    await until(({ waitingOn }) => waitingOn === "queue_full");
+    await api.post(`${agent.path}/turns/${parked.id}/cancel`);
+    assert.deepEqual(seqsOf(await wakes()), [1, 2]);
+  });
 
   test("stale messages are dropped, and the next turn is told how many", async () => {
     const { api, agent, publish, wakes, until, inputOf } = await subscribed();
@@ -287,4 +300,30 @@ test("50 agents publish at once, with a restart midway, and each message is deli
     () => waiter.results(waiting),
     ([result]) => result?.output.seq === 102,
   );
+});
+
+test("retention deletes old messages, even those from before it was set, and a subscriber is told", async () => {
+  const api = await daemon.workspace();
+  await api.post("/v1/feeds", { name: "news" });
+  const agent = await api.agent();
+  await api.post(`${agent.path}/subscriptions`, { feed: "news" });
+  await api.post(`${agent.path}/suspend`);
+  const publish = () => api.post("/v1/feeds/news/messages", { data: 0 }, { "idempotency-key": "k" });
+  const emptied = () =>
+    eventually(
+      () => api.get("/v1/feeds/news/messages"),
+      ({ data }) => data.length === 0,
+    );
+
+  await publish();
+  await daemon.restart(() => (daemon.settings.retention.feedDays = 0.1 / 86_400));
+  await emptied();
+  assert.equal((await publish()).seq, 2);
+  await emptied();
+
+  await daemon.restart(() => (daemon.settings.retention.feedDays = 1));
+  await publish();
+  await api.post(`${agent.path}/resume`);
+  const [{ metadata }] = await settledTurns(api, agent, 1);
+  assert.deepEqual([metadata.seq, metadata.lost], [3, { stale: 0, expired: 2 }]);
 });

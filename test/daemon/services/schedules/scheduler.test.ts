@@ -58,7 +58,12 @@ async function rig(context: TestContext, startAt: string) {
     state.nowMs = Date.parse(time);
   }
   const create = (body: object) => open().arrangements.create(address, { input: "go", ...body }, "operator");
-  return { state, fired, open, due, runUntil, create, address };
+  const setStatus = (status: "held" | "active") =>
+    control.transact(operatorOf(workspaceId), async (transaction) => {
+      const agent = await transaction.records.get(agents, "a");
+      await transaction.put(agents, agent, { ...agent, status });
+    });
+  return { setStatus, state, fired, open, due, runUntil, create, address };
 }
 
 const inNewYork = new Intl.DateTimeFormat("sv", {
@@ -127,6 +132,20 @@ for (const crash of ["before", "after"] as const) {
     assert.deepEqual(await due(), []);
   });
 }
+
+test("a held agent's schedule leaves the due index, and fires once when the agent is resumed", async (context) => {
+  const { create, runUntil, fired, due, setStatus } = await rig(context, "2027-01-01T00:00:00Z");
+  await create({ everySeconds: 3600 });
+  await setStatus("held");
+  await runUntil("2027-01-01T03:30:00Z");
+  assert.deepEqual([fired.length, await due()], [0, []]);
+  await setStatus("active");
+  await runUntil("2027-01-01T03:31:00Z");
+  assert.deepEqual(
+    fired.map(({ missed }) => missed),
+    [2],
+  );
+});
 
 test("a clock that is set back fires nothing twice", async (context) => {
   const { create, runUntil, fired, state } = await rig(context, "2027-01-01T00:00:00Z");

@@ -80,6 +80,9 @@ describe("schedules", { concurrency: true }, () => {
     assertRefused(await api.send("PATCH", `${path}/daily`, { input: "b" }, { "if-match": "7" }), 412);
     assert.equal((await api.patch(`${path}/daily`, { input: "b" })).version, 2);
     assertRefused(await (await api.key({ scopes: ["turns"] })).send("POST", path, body), 403);
+    for (const at of ["2099-01-31T09:00:00+01:00", "2099-01-31T09:00:00+0100", "2099-01-31 08:00Z"]) {
+      assert.equal((await api.patch(`${path}/daily`, { cron: null, at })).nextAt, "2099-01-31T08:00:00.000Z");
+    }
     await api.delete(`${path}/daily`);
     assertRefused(await api.send("GET", `${path}/daily`), 404);
   });
