@@ -93,12 +93,14 @@ export async function startWhatIf(
     let reportAt = 0;
     for await (const { calls } of replay.affectsAny ? searchCalls(store.durable, { workspaceId, ...period }) : []) {
       for (const call of calls) {
-        if (Date.now() >= reportAt) {
-          yield { progress: { ...counts } };
-          reportAt = Date.now() + PROGRESS_MS;
+        if (pacer.isDue()) {
+          if (Date.now() >= reportAt) {
+            yield { progress: { ...counts } };
+            reportAt = Date.now() + PROGRESS_MS;
+          }
+          await pacer.giveWay();
         }
         counts.examined++;
-        if (pacer.isDue()) await pacer.giveWay();
         const flip = await replay.flipOf(call);
         if (flip === undefined) continue;
         counts.flipped++;

@@ -1,7 +1,9 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { test } from "node:test";
+import { callRoutes } from "../../../../daemon/services/calls/routes.ts";
 import { callsPrefix } from "../../../../daemon/store/call-index.ts";
+import { timeKey } from "../../../../daemon/store/keys.ts";
 import { openLevelDisk } from "../../../../daemon/store/level-disk.ts";
 import { writFor } from "../../../support/cli.ts";
 import { assertRefused, call, useDaemon } from "../../../support/daemon.ts";
@@ -124,4 +126,14 @@ test("pages have no gap and no repeat across verdicts, and erasing leaves nothin
     assert.equal(entries.length, 1);
   });
   assert.deepEqual(keysOf((await api.get("/v1/calls")).data), ["stays"]);
+});
+
+test("a search that matches nothing stops, and says where to go on, however long the history", async () => {
+  let read = 0;
+  const range = async ({ limit }: any) =>
+    Array.from({ length: limit }, () => [`${timeKey(2 ** 40 - read++)}/agent/thread/1`, " {}\ntool:builtin:web.fetch"]);
+  const [search] = callRoutes({ store: { durable: { range } } } as any);
+  const query = { tool: "billing.*", verdict: "allow" };
+  const { data, nextCursor }: any = await search.handle({ caller: { workspaceId: "endless" }, query } as any);
+  assert.deepEqual([data, typeof nextCursor, read], [[], "string", 50_000]);
 });
