@@ -16,7 +16,7 @@ import { toolsets } from "../../control/kinds/toolsets.ts";
 import type { Records } from "../../control/records.ts";
 import { assumptionNote, type Proposal, rehearse } from "./proposal.ts";
 
-export const SEVERITIES = ["error", "warning", "info"] as const;
+const SEVERITIES = ["error", "warning", "info"] as const;
 
 const Finding = Type.Object({
   code: Type.String(),
