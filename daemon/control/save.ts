@@ -23,7 +23,7 @@ export interface Saved<Fields> {
 }
 
 /** The body that would make the record again. */
-export async function storedBody<Body, Fields>(kind: Kind<Body, Fields>, record: Stored<Fields>, records: Records) {
+async function storedBody<Body, Fields>(kind: Kind<Body, Fields>, record: Stored<Fields>, records: Records) {
   const own = Object.entries(record).filter(([field]) => Object.hasOwn(kind.body.properties, field));
   return { ...Object.fromEntries(own), ...(await kind.bodyOf?.(record, records)) } as Body;
 }
