@@ -74,6 +74,21 @@ test("an export holds names and no secret, and applying it changes nothing", asy
   assert.deepEqual((await copy.writ("export", "--json")).json(), exported);
 });
 
+test("applying an export does not vouch for an address that a key wrote", async (context) => {
+  const { workspace, writ, applyText } = await setUp(context);
+  const mock = await startMockModel();
+  context.after(() => mock.close());
+  await (await workspace.key()).post("/v1/models", {
+    name: "m",
+    api: "openai-chat",
+    baseUrl: mock.baseUrl,
+    model: "m",
+  });
+  const agent = await workspace.agent({ models: ["m"] });
+  assert.match((await applyText((await writ("export")).stdout)).stdout, /^No changes/);
+  assert.deepEqual([(await agent.run("Hello")).status, mock.requests], ["failed", []]);
+});
+
 test("a dry run shows changes and access but changes nothing, and --prune removes what the file dropped", async (context) => {
   const { workspace, writ, applyText } = await setUp(context);
   await writ("apply", "-f", "git/all.yaml");
