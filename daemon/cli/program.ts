@@ -5,6 +5,7 @@ import { VERSION } from "../version.ts";
 import { createCli, examples, type Host, type Register } from "./cli.ts";
 import { registerApply } from "./commands/apply.ts";
 import { registerCalls } from "./commands/calls.ts";
+import { registerConsole } from "./commands/console.ts";
 import { registerInit } from "./commands/init.ts";
 import { registerKey } from "./commands/key.ts";
 import { registerLogs } from "./commands/logs.ts";
@@ -28,7 +29,7 @@ const GROUPS: Record<string, Register[]> = {
   "Work:": [registerRun, registerLogs, registerWaits, registerStop, registerRecords],
   "Policy:": [registerPermissions, registerCalls, registerPolicy, registerVerify],
   "Plugins:": [registerPlugin],
-  "Operate:": [registerStatus, registerMcp],
+  "Operate:": [registerStatus, registerConsole, registerMcp],
 };
 
 function createProgram(host: Host): Command {
