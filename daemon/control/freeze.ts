@@ -18,7 +18,7 @@ export async function rolesOf({ roleIds }: Profile, records: Records): Promise<F
   return held.map(({ id, name, version, allow, deny }) => ({ id, name, version, allow, deny }));
 }
 
-export function frozenModel(model: Model): FrozenModel {
+function frozenModel(model: Model): FrozenModel {
   const {
     id: _id,
     version: _version,

@@ -31,7 +31,7 @@ const revisionKey = (owner: Owner) => `${ownerPrefix(owner)}revision`;
 
 export const revisionOf = async (reader: Reader, owner: Owner) => Number((await reader.get(revisionKey(owner))) ?? 0);
 
-export function findArtifact(reader: Reader, owner: Owner, path: string, version?: number) {
+function findArtifact(reader: Reader, owner: Owner, path: string, version?: number) {
   checkPath("path", path);
   const key = version === undefined ? latestPrefix(owner) + path : versionPrefix(owner, path) + seqKey(version);
   return readJson<Artifact>(reader, key);

@@ -75,7 +75,7 @@ test("nothing is freed during a backup, and all of it afterwards", async (t) => 
 });
 
 test("a write that is killed between its effect and its result happens once", async (t) => {
-  const daemon = daemonProcess({ settings: { workers: 1, limits: { pluginCpuMs: 300 } } });
+  const daemon = daemonProcess({ settings: { workers: 1 } });
   t.after(daemon.close);
   await daemon.start();
   // This hook holds the result back until it runs out of time.
