@@ -4,7 +4,7 @@ export type Scope = (typeof SCOPES)[number];
 /** Who is asking, and in which workspace. */
 export interface Caller {
   workspaceId: string;
-  /** As the change log and events show it: `operator`, `writ`, `key:NAME` or `agent:NAME`. */
+  /** As the change log and events show it: `operator`, `writ`, `key:NAME`, `console:NAME` or `agent:NAME`. */
   name: string;
   /** The caller came over the admin socket. */
   operator: boolean;

@@ -11,7 +11,7 @@ export interface Feature {
   due?: Record<string, DueHandler>;
   eraser?: Eraser;
   /** Runs once turns can be posted, and before the daemon says that it is ready. */
-  start?(): unknown;
+  start?(daemon: { url: string }): unknown;
   /** Runs before the workers and the store close, and also when starting has failed. */
   stop?(): unknown;
 }

@@ -1,5 +1,6 @@
 /** Everything that the daemon offers. A new service is one line here. */
 
+import { consoleFeature } from "./console/feature.ts";
 import { controlFeature } from "./control/feature.ts";
 import type { Feature } from "./feature.ts";
 import { analysisFeature } from "./services/analysis/feature.ts";
@@ -36,4 +37,5 @@ export const FEATURES: ((services: Services) => Feature | Promise<Feature>)[] = 
   analysisFeature,
   mcpFeature,
   chatFeature,
+  consoleFeature,
 ];

@@ -101,7 +101,7 @@ async function start(
     log.fatal(reason.message);
     return halt(reason, false);
   });
-  for (const feature of features) await feature.start?.();
+  for (const feature of features) await feature.start?.({ url: urlOf(tcp) });
   return { url: urlOf(tcp), socketPath, apply };
 }
 

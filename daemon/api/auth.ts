@@ -3,6 +3,7 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { unescape } from "node:querystring";
 import { type Caller, operatorOf } from "../caller.ts";
+import { isSessionToken, sessionCaller } from "../console/sessions.ts";
 import type { Control } from "../control/control.ts";
 import { apiKeyIndex, apiKeys } from "../control/kinds/api-keys.ts";
 import { DEFAULT_WORKSPACE, ROOT, workspaces } from "../control/kinds/workspaces.ts";
@@ -13,6 +14,17 @@ import type { Route } from "./route.ts";
 async function namedWorkspace(control: Control, header: string) {
   const all = control.records(ROOT);
   return (await all.find(workspaces, header)) ?? all.get(workspaces, unescape(header));
+}
+
+async function keyCaller(control: Control, secret: string): Promise<Caller> {
+  const entry = (await control.source.json(apiKeyIndex(secret))) as { workspaceId: string; id: string } | undefined;
+  const workspace = entry && (await control.records(ROOT).find(workspaces, entry.workspaceId));
+  const key = workspace && (await control.records(workspace.id).find(apiKeys, entry.id));
+  if (!workspace || !key) throw new WritError("unauthorized", "The API key is not known. It may have been deleted.");
+  if (key.expiresAt !== undefined && Date.parse(key.expiresAt) <= Date.now()) {
+    throw new WritError("unauthorized", `The API key expired at ${key.expiresAt}.`);
+  }
+  return { workspaceId: workspace.id, name: `key:${key.name}`, operator: false, key };
 }
 
 export async function authenticate(
@@ -27,17 +39,14 @@ export async function authenticate(
   if (secret === undefined) {
     throw new WritError("unauthorized", "Send an API key as `Authorization: Bearer KEY`. `writ key create` makes one.");
   }
-  const entry = (await control.source.json(apiKeyIndex(secret))) as { workspaceId: string; id: string } | undefined;
-  const workspace = entry && (await control.records(ROOT).find(workspaces, entry.workspaceId));
-  const key = workspace && (await control.records(workspace.id).find(apiKeys, entry.id));
-  if (!workspace || !key) throw new WritError("unauthorized", "The API key is not known. It may have been deleted.");
-  if (key.expiresAt !== undefined && Date.parse(key.expiresAt) <= Date.now()) {
-    throw new WritError("unauthorized", `The API key expired at ${key.expiresAt}.`);
+  const caller = await (isSessionToken(secret) ? sessionCaller : keyCaller)(control, secret);
+  if (wanted !== undefined) {
+    const { id, name } = await control.records(ROOT).get(workspaces, caller.workspaceId);
+    if (![id, name].includes(unescape(wanted))) {
+      throw new WritError("forbidden", "A key reaches only its own workspace. Leave out the Writ-Workspace header.");
+    }
   }
-  if (wanted !== undefined && ![workspace.id, workspace.name].includes(unescape(wanted))) {
-    throw new WritError("forbidden", "A key reaches only its own workspace. Leave out the Writ-Workspace header.");
-  }
-  return { workspaceId: workspace.id, name: `key:${key.name}`, operator: false, key };
+  return caller;
 }
 
 export function authorize({ operator, key }: Caller, { access, agentKeys }: Pick<Route, "access" | "agentKeys">): void {
