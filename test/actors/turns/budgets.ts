@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { assertRefused, call } from "../../support/daemon.ts";
+import { inOrder } from "../../support/mock-model.ts";
 import { SLEEP, setUp, statuses, times } from "./world.ts";
 
 describe("a budget", () => {
@@ -70,6 +71,15 @@ describe("a budget", () => {
     assert.equal((await agent.run("Hi")).error.code, "budget_exceeded");
     assert.ok(mock.requests.length > 1);
     assert.ok((await api.get(`${agent.path}/usage`)).usd <= 5);
+  });
+
+  test("that is hard refunds a refused request, and keeps the reservation when the usage is hidden", async (context) => {
+    const refusal = { status: 503, headers: { "retry-after": "0" } };
+    const script = inOrder(refusal, { text: "H", fault: "cut" }, { text: "Hi", usage: null });
+    const { api, agent } = await setUp(context, script, { allow: [], budget: { maxUsd: 10, hard: true } }, CAPPED);
+    const reservations = await agent.events(await agent.run("Hi"), "budget.reserved");
+    assert.equal(reservations.length, 3);
+    assert.equal((await api.get(`${agent.path}/usage`)).usd, 2 * reservations[0].data.usage.usd);
   });
 
   test("in dollars refuses a model with no price, or passes over it", async (context) => {
