@@ -102,9 +102,13 @@ export function createHost(ports: Ports, limits: DataPlaneLimits, suspects: stri
 
     halt: (address: ThreadAddress, why: Stop) => onThread(address, (thread, resident) => halt(thread, resident, why)),
 
-    /** Ends the thread's turns, then commits `erasure` as the last write that the thread will make. */
-    close: (address: ThreadAddress, why: Stop, erasure: Rider) =>
+    /**
+     * Ends the thread's turns, then commits `erasure` as the last write that the thread will make. With `lastSeq`, it
+     * does nothing to a thread that has moved on from that event.
+     */
+    close: (address: ThreadAddress, why: Stop, erasure: Rider, lastSeq?: number) =>
       onThread(address, async (thread, resident) => {
+        if (lastSeq !== undefined && lastSeq !== thread.lastSeq) return;
         thread.closed = true;
         await halt(thread, resident, why);
         thread.commitAlone(erasure);

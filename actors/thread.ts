@@ -75,6 +75,10 @@ export class Thread {
     return this.active ? !isParked(this.active) : this.queue.length > 0;
   }
 
+  get lastSeq(): number {
+    return this.#lastSeq;
+  }
+
   get isStored(): boolean {
     return this.#stored !== undefined;
   }
