@@ -1,12 +1,12 @@
 import { Level } from "level";
 import { messageOf } from "../errors.ts";
-import { createLocks } from "../locks.ts";
+import { createLocks, type Locks } from "../locks.ts";
 import { StartError } from "../start-error.ts";
 import type { Disk } from "./group-commit.ts";
 import type { Entry, Range } from "./store.ts";
 
-const FORMAT_KEY = "format";
-const FORMAT = "writ 1";
+export const FORMAT_KEY = "format";
+export const FORMAT = "writ 1";
 
 /** Sorts after every key that has the prefix, since no UTF-8 text holds a greater character. */
 const PAST_END = "\u{10ffff}\u{10ffff}";
@@ -14,7 +14,10 @@ const PAST_END = "\u{10ffff}\u{10ffff}";
 /** On Node, `level` is classic-level, whose types it does not pass on. */
 type ClassicLevel = Level & { compactRange(start: string, end: string): Promise<void> };
 
-export async function openLevelDisk(folder: string): Promise<Disk> {
+/** Hands over every entry as of one moment, in order, a page at a time. */
+export type Dump = (read: (pages: AsyncIterable<Entry[]>) => Promise<void>) => Promise<void>;
+
+export async function openLevelDisk(folder: string): Promise<Disk & { dump: Dump }> {
   const level = new Level(folder, { writeBufferSize: 16 * 2 ** 20, maxFileSize: 16 * 2 ** 20 }) as ClassicLevel;
   try {
     await level.open();
@@ -27,6 +30,8 @@ export async function openLevelDisk(folder: string): Promise<Disk> {
     );
   }
   await checkFormat(level, folder);
+  // A scrub cannot drop a value that a dump may still read, so they take turns.
+  const exclusive = createLocks();
   return {
     get: async (key) => level.getSync(key),
     range: (range) => readRange(level, range),
@@ -38,14 +43,14 @@ export async function openLevelDisk(folder: string): Promise<Disk> {
       }
       return batch.write({ sync: true });
     },
-    scrub: scrubberOf(level),
+    scrub: scrubberOf(level, exclusive),
+    dump: (read) => exclusive("", () => dump(level, read)),
     close: () => level.close(),
   };
 }
 
 /** Scrubs run one at a time, as each holds a thread that writes also need. Those that wait for one range share a run. */
-function scrubberOf(level: ClassicLevel): Disk["scrub"] {
-  const exclusive = createLocks();
+function scrubberOf(level: ClassicLevel, exclusive: Locks): Disk["scrub"] {
   const waiting = new Map<string, Promise<void>>();
   async function scrub(start: string): Promise<void> {
     waiting.delete(start);
@@ -61,6 +66,14 @@ function scrubberOf(level: ClassicLevel): Disk["scrub"] {
     waiting.set(prefix, run);
     return run;
   };
+}
+
+async function dump(level: Level, read: Parameters<Dump>[0]): Promise<void> {
+  const iterator = level.iterator({ highWaterMarkBytes: 2 ** 20, fillCache: false });
+  async function* pages() {
+    for (let page = await iterator.nextv(1000); page.length > 0; page = await iterator.nextv(1000)) yield page;
+  }
+  await read(pages()).finally(() => iterator.close());
 }
 
 async function checkFormat(level: Level, folder: string): Promise<void> {
