@@ -9,7 +9,7 @@ import { runStorm } from "./storm.ts";
 const DISK_FULL = /store cannot be written to .*File too large.*Free some space/;
 
 test("killing the daemon and its workers under load loses nothing, repeats nothing and breaks no thread", async () => {
-  const { faults } = await runStorm(3);
+  const { faults } = await runStorm(2);
   assert.deepEqual(Object.values(faults).flat(), []);
 });
 

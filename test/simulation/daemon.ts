@@ -66,6 +66,8 @@ export interface Surroundings {
   world: World;
   disk: Disk;
   limits?: object;
+  /** Hears of each atomic change as it is staged. */
+  onStage?: () => void;
 }
 
 /** A fault that the daemon would only log ends the simulation. */
@@ -73,7 +75,14 @@ const onFault = (error: unknown) => void Promise.reject(error);
 
 function openCore({ timeline, random, world, disk, ...rest }: Surroundings) {
   const limits = { ...defaults.limits, ...rest.limits };
-  const store = groupCommit(disk);
+  const real = groupCommit(disk);
+  const stage: typeof real.stage = (writes) => {
+    real.stage(writes);
+    // On a busy daemon someone else is always flushing, so a batch may end after any change.
+    if (random.chance(0.3)) real.hurry();
+    rest.onStage?.();
+  };
+  const store = { ...real, stage };
   const keyring: any = { keySet: () => keySet };
   const builtins = new Map();
   const plugins = new Map([["bank", { plugin: { tools: BANK_TOOLS } }]]);

@@ -12,6 +12,7 @@ export const NO_ANSWER = new WritError("unavailable", "The connection was lost."
 
 interface Needs extends Omit<Surroundings, "disk"> {
   platter: Platter;
+  /** Asked when a change is staged, and on both sides of the write of its batch. */
   faultAtCommit(): Fault | undefined;
   note(fault: Fault): void;
 }
@@ -29,11 +30,16 @@ export function startMachine({ platter, faultAtCommit, note, ...surroundings }: 
     return ({ up: "go on", draining: "go on", full: "full", down: "crashed" } as const)[state];
   };
 
+  function onStage(): void {
+    const fault = faultAtCommit();
+    if (fault) timeline.after(0, () => inflict(fault));
+  }
+
   function start(): void {
     state = "up";
     const life = lives;
     const disk = openDisk(platter, timeline, random, reach);
-    void boot({ ...surroundings, disk }).then((booted) => life === lives && (daemon = booted));
+    void boot({ ...surroundings, disk, onStage }).then((booted) => life === lives && (daemon = booted));
   }
 
   function crash(): void {

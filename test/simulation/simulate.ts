@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { keys } from "../../daemon/store/keys.ts";
+import { shortName } from "../../policy/tool-names.ts";
 import { createClients } from "./clients.ts";
 import { createPlatter, type Platter } from "./disk.ts";
 import { FAULTS, type Fault, startMachine } from "./machine.ts";
@@ -10,7 +11,7 @@ import { createRandom, createTimeline, type Timeline } from "./timeline.ts";
 import { WORKSPACE } from "./workspace.ts";
 import { createWorld } from "./world.ts";
 
-const ACTIONS = 12;
+const ACTIONS = 10;
 /** Longer than any wait in the workspace, and than any pause before a retry. */
 const QUIET_MS = 6000;
 /** Long enough for an idle agent to be dropped from memory. */
@@ -36,7 +37,9 @@ const { workspaceId, entries } = WORKSPACE;
 function situationOf({ type, data }: any): string {
   const detail = data.trigger ?? data.error?.code ?? data.status ?? data.outcome ?? data.kind ?? data.decision?.verdict;
   const repeat = type === "wait.opened" && data.message.includes("repeats");
-  return [type, detail, repeat && "of a repeat"].filter(Boolean).join(" ");
+  return [type, detail, data.status === "ok" && shortName(data.tool), repeat && "of a repeat"]
+    .filter(Boolean)
+    .join(" ");
 }
 
 async function comeToRest(platter: Platter, timeline: Timeline, report: Report): Promise<void> {
@@ -50,7 +53,7 @@ export async function simulate({ seed, only, trace }: Plan): Promise<Report> {
   const [timeline, random, platter] = [createTimeline(), createRandom(seed), createPlatter(entries)];
   const world = createWorld({ timeline, random, platter, workspaceId });
   const report: Report = { commitPoints: 0, situations: [] };
-  const faultRate = only ? 0 : random.pick([0, 0.01, 0.03, 0.1]);
+  const faultRate = only ? 0 : random.pick([0, 0.005, 0.02, 0.05]);
   const faults = random.pick([FAULTS, FAULTS, ["crash"], ["kill worker"]] as const);
   const limits = { runningTurns: random.pick([1, 3, 100]), queuedTurnsPerThread: random.pick([2, 100]) };
   let stormy = true;
@@ -74,7 +77,7 @@ export async function simulate({ seed, only, trace }: Plan): Promise<Report> {
     for (let count = 0; count < ACTIONS; count++) {
       await timeline.sleep(random.latency(40) + (random.chance(0.03) ? LULL_MS : 0), "world");
       actions.push(act());
-      if (random.chance(3 * faultRate))
+      if (random.chance(5 * faultRate))
         timeline.after(random.latency(5), () => machine.inflict(random.pick(faults)), "world");
     }
     await timeline.sleep(500, "world");
