@@ -37,14 +37,15 @@ async function openStore(settings: Settings, onClose: OnClose) {
   await mkdir(folder, { recursive: true, mode: 0o700 }).catch((error: unknown) => {
     throw new StartError(`The data folder ${settings.data} cannot be used: ${messageOf(error)}`);
   });
-  const store = groupCommit(await openLevelDisk(folder));
+  const disk = await openLevelDisk(folder);
+  const store = groupCommit(disk);
   onClose(() => store.close());
-  return { store, keyring: await openKeyring(settings.keysDir ?? join(settings.data, "keys"), store) };
+  return { store, dump: disk.dump, keyring: await openKeyring(settings.keysDir ?? join(settings.data, "keys"), store) };
 }
 
 export async function openCore(settings: Settings, log: Logger, onClose: OnClose) {
   const { limits } = settings;
-  const { store, keyring } = await openStore(settings, onClose);
+  const { store, dump, keyring } = await openStore(settings, onClose);
   const egress = createEgress(settings.egress);
   const pluginLimits = {
     cpuMs: limits.pluginCpuMs,
@@ -86,6 +87,7 @@ export async function openCore(settings: Settings, log: Logger, onClose: OnClose
     limits,
     log,
     store,
+    dump,
     blobs: await openBlobs(settings.data, store),
     keyring,
     egress,
