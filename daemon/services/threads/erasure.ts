@@ -87,7 +87,8 @@ export function createErasure({ store, control, workers, standing, erasers }: Ne
     },
   );
 
-  const eraseThread = (address: ThreadAddress) =>
+  /** With `lastSeq`, it leaves alone a thread that has moved on from that event. */
+  const eraseThread = (address: ThreadAddress, lastSeq?: number) =>
     exclusive(address.threadId, async () => {
       const thread = await readJson<StoredThread>(store, keys.threads(address) + address.threadId);
       if (thread) {
@@ -95,7 +96,7 @@ export function createErasure({ store, control, workers, standing, erasers }: Ne
           ...threadWrites(address, thread).map(([key]): Write => [key, null]),
           threadChore.note(address),
         ];
-        await workers.ask(address.agentId, (worker) => worker.call("close", address, DELETED, erasure));
+        await workers.ask(address.agentId, (worker) => worker.call("close", address, DELETED, erasure, lastSeq));
       }
       await threadChore.run(address);
     });
