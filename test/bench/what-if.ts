@@ -1,7 +1,8 @@
+import { readFileSync } from "node:fs";
 import { call } from "../support/daemon.ts";
 import type { DaemonProcess } from "../support/daemon-process.ts";
 import { recordCalls } from "../support/recorded-calls.ts";
-import { median, percentile, report, timeMs, withDaemon } from "./harness.ts";
+import { load, median, percentile, report, timeMs, withDaemon } from "./harness.ts";
 
 const CALLS = Number(process.env.CALLS ?? 1_000_000);
 const AGENTS = 20;
@@ -46,12 +47,17 @@ async function seed(daemon: DaemonProcess) {
   await daemon.start();
 }
 
+/** Resident memory less the store's mapped files, which the kernel takes back when it needs to. */
+const ownMemoryMb = ({ pid }: DaemonProcess) =>
+  Number(/RssAnon:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))![1]) / 1024;
+
 export default () =>
   withDaemon({}, async (daemon) => {
     await seed(daemon);
     const agent = await daemon.admin.agent({ name: "bystander" });
     const turnMs = () => timeMs(() => agent.run(call("memory.get", { key: "a" })));
-    for (let count = 0; count < 50; count++) await turnMs();
+    report("Median turn beforehand", median((await load({ count: 100 }, turnMs)).latenciesMs), "ms");
+    report("Memory beforehand", ownMemoryMb(daemon), "MB");
 
     const changes = { "a role": { roles: [roleWith(700)] }, "a hook": { profiles: [profileWith(600)] } };
     for (const [what, file] of Object.entries(changes)) {
@@ -59,15 +65,20 @@ export default () =>
       let outcome: any;
       const replayMs = timeMs(async () => (outcome = await daemon.admin.post("/v1/policy/what-if", { file })));
       const turnsMs: number[] = [];
-      while (outcome === undefined) turnsMs.push(await Promise.race([turnMs(), replayMs.then(turnMs)]));
+      let [peakMb, ended] = [0, false];
+      void replayMs.finally(() => (ended = true));
+      while (!ended) {
+        turnsMs.push(await turnMs());
+        peakMb = Math.max(peakMb, ownMemoryMb(daemon));
+      }
       const label = `What-if on ${what}`;
       const counts = `${outcome.examined.toLocaleString("en")} calls, ${outcome.flipped.toLocaleString("en")} flips`;
       report(`${label}, ${counts}`, (await replayMs) / 1000, "s", { atMost: 15 });
       report(`${label}, the daemon's CPU time, turns included`, (daemon.usage().cpuMs - cpuMs) / 1000, "s");
       report(`${label}, median of ${turnsMs.length} turns meanwhile`, median(turnsMs), "ms");
       report(`${label}, 99th percentile of those turns`, percentile(turnsMs, 0.99), "ms");
+      report(`${label}, peak memory`, peakMb, "MB");
     }
-    report("Peak resident memory, LevelDB's mapped files included", daemon.usage().peakMemoryMb, "MB");
     report("The latest 100 denials", await timeMs(() => daemon.admin.get("/v1/calls?verdict=deny")), "ms");
     report("A page of a search that matches nothing", await timeMs(() => daemon.admin.get("/v1/calls?tool=a.b")), "ms");
   });
