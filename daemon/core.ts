@@ -1,7 +1,6 @@
 /** Wires together what every feature stands on: the store, the control plane, the gateways and the agent pool. */
 
 import { mkdir } from "node:fs/promises";
-import { join } from "node:path";
 import type { Logger } from "pino";
 import { watchPlugins } from "../plugins/loader/folder.ts";
 import { createSandbox } from "../plugins/sandbox/sandbox.ts";
@@ -14,6 +13,7 @@ import { connections } from "./control/kinds/connections.ts";
 import { DEFAULT_WORKSPACE, ROOT, workspaces } from "./control/kinds/workspaces.ts";
 import { save } from "./control/save.ts";
 import { messageOf } from "./errors.ts";
+import { keysFolder, storeFolder } from "./folders.ts";
 import type { Builtin } from "./gateways/action/builtin.ts";
 import { hostOf, openLink } from "./gateways/action/links.ts";
 import { createToolsetRuntime } from "./gateways/action/toolset-runtime.ts";
@@ -33,14 +33,14 @@ const MAX_DOCUMENT_BYTES = 64 * 2 ** 20;
 export type OnClose = (close: () => unknown) => void;
 
 async function openStore(settings: Settings, onClose: OnClose) {
-  const folder = join(settings.data, "store");
+  const folder = storeFolder(settings.data);
   await mkdir(folder, { recursive: true, mode: 0o700 }).catch((error: unknown) => {
     throw new StartError(`The data folder ${settings.data} cannot be used: ${messageOf(error)}`);
   });
   const disk = await openLevelDisk(folder);
   const store = groupCommit(disk);
   onClose(() => store.close());
-  return { store, dump: disk.dump, keyring: await openKeyring(settings.keysDir ?? join(settings.data, "keys"), store) };
+  return { store, dump: disk.dump, keyring: await openKeyring(keysFolder(settings), store) };
 }
 
 export async function openCore(settings: Settings, log: Logger, onClose: OnClose) {

@@ -8,6 +8,7 @@ import nacl from "tweetnacl";
 import { canonicalJson, sha256 } from "../policy/canonical-json.ts";
 import type { PublicKeys, SigningKey } from "../policy/jws.ts";
 import { messageOf } from "./errors.ts";
+import { syncFolder } from "./folders.ts";
 import { createLocks } from "./locks.ts";
 import { StartError } from "./start-error.ts";
 import { commit, type Store } from "./store/store.ts";
@@ -64,8 +65,7 @@ async function save(folder: string, keys: KeyFile): Promise<void> {
   await draft.writeFile(JSON.stringify(keys, null, 2));
   await draft.sync().finally(() => draft.close());
   await rename(join(folder, `${KEY_FILE}.new`), join(folder, KEY_FILE));
-  const entry = await open(folder);
-  await entry.sync().finally(() => entry.close());
+  await syncFolder(folder);
 }
 
 /** A store remembers its keys, since starting it with others would strand its secrets and its receipts. */

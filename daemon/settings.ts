@@ -77,6 +77,19 @@ export const Settings = Type.Object(
       },
       closed,
     ),
+    metrics: Type.Object(
+      {
+        port: Type.Optional(
+          Type.Integer({
+            minimum: 0,
+            maximum: 65535,
+            description: "Serves /metrics there, with no key, for Prometheus",
+          }),
+        ),
+        host: Type.String({ minLength: 1, default: "127.0.0.1", description: "The address of that listener" }),
+      },
+      closed,
+    ),
     search: Type.Optional(
       Type.Object(
         {

@@ -4,6 +4,7 @@ import { Command, CommanderError } from "commander";
 import { VERSION } from "../version.ts";
 import { createCli, examples, type Host, type Register } from "./cli.ts";
 import { registerApply } from "./commands/apply.ts";
+import { registerBackup } from "./commands/backup.ts";
 import { registerCalls } from "./commands/calls.ts";
 import { registerConsole } from "./commands/console.ts";
 import { registerInit } from "./commands/init.ts";
@@ -15,6 +16,7 @@ import { registerPermissions } from "./commands/permissions.ts";
 import { registerPlugin } from "./commands/plugin.ts";
 import { registerPolicy } from "./commands/policy.ts";
 import { registerRecords } from "./commands/records.ts";
+import { registerRestore } from "./commands/restore.ts";
 import { registerRun } from "./commands/run.ts";
 import { registerServe } from "./commands/serve.ts";
 import { registerStatus } from "./commands/status.ts";
@@ -29,7 +31,7 @@ const GROUPS: Record<string, Register[]> = {
   "Work:": [registerRun, registerLogs, registerWaits, registerStop, registerRecords],
   "Policy:": [registerPermissions, registerCalls, registerPolicy, registerVerify],
   "Plugins:": [registerPlugin],
-  "Operate:": [registerStatus, registerConsole, registerMcp],
+  "Operate:": [registerStatus, registerConsole, registerBackup, registerRestore, registerMcp],
 };
 
 function createProgram(host: Host): Command {

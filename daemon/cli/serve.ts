@@ -1,12 +1,13 @@
 /** Runs the daemon in this process until a signal stops it. */
 
 import { relative } from "node:path";
-import { type Logger, pino } from "pino";
+import type { Logger } from "pino";
 import { messageOf } from "../errors.ts";
 import { loadSettings, type Origins } from "../files/config.ts";
 import { FileError } from "../files/file-error.ts";
 import { readSource } from "../files/source.ts";
 import { usingWorkspaceFile } from "../files/workspace-file.ts";
+import { createLog } from "../log.ts";
 import { type Daemon, startDaemon } from "../main.ts";
 import type { Cli } from "./cli.ts";
 import { configFile } from "./endpoint.ts";
@@ -35,10 +36,7 @@ function untilSignal(cli: Cli, signals: NodeJS.Signals[]) {
 
 export async function serve(cli: Cli, flags: Origins["flags"]): Promise<void> {
   const settings = await loadSettings({ config: configFile(cli), cwd: cli.cwd, env: cli.env, flags });
-  const log = pino(
-    { level: settings.logLevel, base: null, timestamp: pino.stdTimeFunctions.isoTime },
-    { write: (line) => cli.note(line.trimEnd()) },
-  );
+  const log = createLog(settings.logLevel, (line) => cli.note(line.trimEnd()));
   // With nothing to apply, SIGHUP at a terminal means what it always has: that the window was closed.
   const endsWithTerminal = settings.apply === undefined && cli.host.stdout.isTTY;
   const { stopped, release } = untilSignal(cli, endsWithTerminal ? [...STOP_SIGNALS, "SIGHUP"] : STOP_SIGNALS);

@@ -95,7 +95,9 @@ function report({ kind, message, stack }: Failure, places: Places, link: CallCon
   const frames = stack ? places.frames(stack) : [];
   const top = topFrame(frames);
   const trace = frames.map((frame) => `    at ${frame.functionName ?? "<anonymous>"} (${placeText(frame)})`);
-  if (kind !== "refused" || top) link.log("error", [message, ...trace].join("\n"));
+  // The message may quote the call's input or a reply, so it goes to the thread and stays out of the log.
+  const heading = kind === "threw" ? "A call threw" : "A call was stopped";
+  if (kind !== "refused" || top) link.log("error", [heading, ...trace].join("\n"));
   return {
     status: kind === "stopped" ? "interrupted" : "error",
     message: top ? `${message} (at ${placeText(top)})` : message,

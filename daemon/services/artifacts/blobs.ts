@@ -8,6 +8,7 @@ import { type FileHandle, mkdir, open, rename, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { newId } from "../../../actors/ids.ts";
 import { sha256 as digestOf } from "../../../policy/canonical-json.ts";
+import { syncFolder } from "../../folders.ts";
 import { createLocks } from "../../locks.ts";
 import { commit, pages, type Store, type Write } from "../../store/store.ts";
 
@@ -23,6 +24,9 @@ export interface Blob {
 
 export type Chunks = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
 
+/** The digest that a key of the store holds, if it is one that does. */
+export const heldBy = (key: string) => (key.startsWith(HELD) ? key.slice(HELD.length).split("/")[0] : undefined);
+
 const looseMark = (sha256: string): Write => [`${LOOSE}${sha256}/${newId("mark")}`, ""];
 
 /** `holder` is the store key that refers to the blob. Stage these in the batch that writes or deletes that key. */
@@ -31,11 +35,6 @@ export const hold = (sha256: string, holder: string): Write => [
   "",
 ];
 export const letGo = (sha256: string, holder: string): Write[] => [[hold(sha256, holder)[0], null], looseMark(sha256)];
-
-async function syncFolder(folder: string): Promise<void> {
-  const handle = await open(folder);
-  await handle.sync().finally(() => handle.close());
-}
 
 async function receive(path: string, chunks: Chunks): Promise<Blob> {
   const file = await open(path, "wx", 0o400);

@@ -1,9 +1,13 @@
 import { activityRoutes } from "../../api/routes/activity.ts";
 import { turnRoutes } from "../../api/routes/turns.ts";
 import type { Feature } from "../../feature.ts";
+import { deferredAfterRestore } from "../backup/deferral.ts";
 import type { Services } from "../services.ts";
 import { createWebhooks } from "../webhooks/delivery.ts";
 
 export function turnsFeature(services: Services): Feature {
-  return { routes: [...turnRoutes(services), ...activityRoutes(services)], due: { notice: createWebhooks(services) } };
+  return {
+    routes: [...turnRoutes(services), ...activityRoutes(services)],
+    due: { notice: deferredAfterRestore(services, createWebhooks(services)) },
+  };
 }
