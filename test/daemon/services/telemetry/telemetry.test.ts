@@ -112,7 +112,7 @@ test("a turn is one trace, with a span for each model call, wait and tool call, 
     ],
   );
   const times = [root.startTimeUnixNano, ...steps.flatMap((span) => [span.startTimeUnixNano, span.endTimeUnixNano])];
-  assert.deepEqual([...times, root.endTimeUnixNano], [...times, root.endTimeUnixNano].sort());
+  assert.deepEqual([...times, root.endTimeUnixNano], [...times, root.endTimeUnixNano].map(String).sort());
   assert.ok(steps.every(({ parentSpanId }) => parentSpanId === root.spanId));
   assert.deepEqual([root["gen_ai.conversation.id"], root["gen_ai.usage.input_tokens"]], [turn.threadId, 20]);
   assert.deepEqual([steps[1]["gen_ai.provider.name"], steps[1]["gen_ai.usage.output_tokens"]], ["openai", 5]);
