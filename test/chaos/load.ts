@@ -4,6 +4,7 @@ import { EventEmitter, once } from "node:events";
 import { call, type HttpClient } from "../support/daemon.ts";
 import { NEEDS_APPROVAL, TELLERS } from "./stage.ts";
 
+const RETRY_MS = 5000;
 const CLIENTS = 8;
 const TURNS_PER_THREAD = 6;
 
@@ -38,7 +39,7 @@ export function startLoad(api: HttpClient) {
   const news = new EventEmitter().setMaxListeners(0);
   let [count, restarts, stopping] = [0, 0, false];
 
-  /** A request that gets no answer, or a 503, is sent again after the next restart. */
+  /** A request that gets no answer, or a 503, is sent again after the next restart or a pause. */
   async function insist(method: string, path: string, body?: unknown, headers?: Record<string, string>) {
     for (;;) {
       const before = restarts;
@@ -49,7 +50,7 @@ export function startLoad(api: HttpClient) {
         return reply.body;
       }
       if (reply) news.emit("unavailable", reply.body.error);
-      if (restarts === before) await once(news, "restart");
+      if (restarts === before) await once(news, "restart", { signal: AbortSignal.timeout(RETRY_MS) }).catch(() => {});
     }
   }
 

@@ -13,7 +13,10 @@ const upTo = (most: number) => Math.floor(Math.random() * (most + 1));
 /** Kills are timed by the daemon's progress, so that they find it busy on a machine of any speed. */
 async function afterSomeWork({ bank, daemon }: Stage): Promise<void> {
   for (let payments = 1 + upTo(20); payments > 0; payments--) {
-    await bank.nextPayment(AbortSignal.timeout(STALL_MS)).catch(() => {
+    await bank.nextPayment(AbortSignal.timeout(STALL_MS)).catch(async () => {
+      const ask = (path: string) => daemon.admin.send("GET", path).then(({ text }) => text.slice(0, 2000), String);
+      const answers = ["/healthz", "/v1/waits", "/v1/agents/teller-1/turns?limit=4"].map(ask);
+      console.error(await Promise.race([Promise.all(answers), sleep(10_000, "It does not answer.")]));
       throw new Error(`The daemon has stopped making payments. Its log ends:\n${daemon.log.slice(-4000)}`);
     });
   }
