@@ -1,3 +1,4 @@
+import { ReadableStream as NodeStream } from "node:stream/web";
 import {
   isJSONRPCErrorResponse,
   type JSONRPCMessage,
@@ -70,7 +71,7 @@ async function fetchThrough(url: string, init: RequestInit, options: HttpOptions
   if (posted && inSession && [400, 404].includes(reply.status)) options.onExpired();
   const resumedAt = headers["last-event-id"];
   const exchange = resumedAt ? options.exchanges.all().find((open) => open.lastEventId === resumedAt) : posted;
-  const stream = ReadableStream.from(capped(reply.body, exchange));
+  const stream = NodeStream.from(capped(reply.body, exchange)) as ReadableStream<Uint8Array>;
   if (posted && reply.status >= 300) {
     posted.expired = inSession && reply.status === 404;
     throw await refusal(posted, reply, stream);

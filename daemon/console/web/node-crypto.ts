@@ -1,0 +1,19 @@
+/** Stands in for node:crypto in the bundle. Web Crypto would not do: it is asynchronous, and absent over plain HTTP. */
+
+import { hash as sha256 } from "fast-sha256";
+
+export function hash(_algorithm: "sha256", text: string, encoding: "hex" | "base64url"): string {
+  const digest = sha256(new TextEncoder().encode(text));
+  if (encoding === "hex") return Array.from(digest, (byte) => byte.toString(16).padStart(2, "0")).join("");
+  return btoa(String.fromCharCode(...digest))
+    .replaceAll("+", "-")
+    .replaceAll("/", "_")
+    .replace("=", "");
+}
+
+/** The verifier's modules import these for the daemon's sake. It checks signatures with tweetnacl. */
+function unavailable(): never {
+  throw new Error("Only hashing is available in the browser.");
+}
+
+export { unavailable as sign, unavailable as verify };
