@@ -15,7 +15,7 @@ import { counted } from "./describe.ts";
 import { configFile, findEndpoint } from "./endpoint.ts";
 import { Failure } from "./failure.ts";
 
-const megabytes = (bytes: number) => `${(bytes / 1e6).toFixed(1)} MB`;
+const sizeText = (bytes: number) => (bytes < 1e6 ? `${Math.ceil(bytes / 1e3)} kB` : `${(bytes / 1e6).toFixed(1)} MB`);
 
 /** Ctrl-C lets the work clear up after itself. */
 async function interruptible<Result>(cli: Cli, name: string, work: (signal: AbortSignal) => Promise<Result>) {
@@ -48,7 +48,7 @@ async function receive(cli: Cli, chunks: AsyncIterable<Uint8Array>, draft: FileH
     let bytes = 0;
     for await (const chunk of chunks) {
       await draft.appendFile(chunk);
-      relabel(`Backing up: ${megabytes((bytes += chunk.length))}`);
+      relabel(`Backing up: ${sizeText((bytes += chunk.length))}`);
     }
     await draft.sync();
     relabel("Checking the backup");
@@ -85,7 +85,7 @@ export async function backUp(cli: Cli, file: string): Promise<void> {
       await Promise.all([draft.close(), rm(draftPath, { force: true })]);
     }
   });
-  cli.show({ file, ...saved }, () => cli.print(`Saved ${file} (${megabytes(saved.bytes)}). It holds the keys.`));
+  cli.show({ file, ...saved }, () => cli.print(`Saved ${file} (${sizeText(saved.bytes)}). It holds the keys.`));
   warnOfLoss(cli, saved.lostFiles);
 }
 

@@ -57,13 +57,15 @@ export function backupFeature(services: Services): Feature {
         response.setTimeout(limits.streamStallSeconds * 1000, () => response.destroy());
         response.writeHead(200, { "content-type": "application/octet-stream" });
         await pipeline(archiveOf(partsOf(services, pages)), response);
+        log.info("A backup was taken");
       }
       try {
         await blobs.keepingAll(() => dump(send));
-        log.info("A backup was taken");
       } catch (error) {
+        // Tidying up afterwards fails on a full disk, which takes nothing from the backup.
+        if (response.writableFinished) return;
         // What did arrive lacks its checksum, so it cannot pass for a whole backup.
-        if (!response.writableEnded) response.destroy();
+        response.destroy();
         log.warn(`A backup was cut short: ${messageOf(error)}`);
       }
     },
