@@ -5,7 +5,7 @@ import { StartError } from "../start-error.ts";
 import type { Disk } from "./group-commit.ts";
 import type { Entry, Range } from "./store.ts";
 
-export const FORMAT_KEY = "format";
+const FORMAT_KEY = "format";
 export const FORMAT = "writ 1";
 
 /** Sorts after every key that has the prefix, since no UTF-8 text holds a greater character. */

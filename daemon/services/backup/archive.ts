@@ -62,7 +62,7 @@ export function sliceOf(file: FileHandle, start: number, bytes: number, signal?:
   };
 }
 
-export async function digestOf(chunks: Chunks): Promise<string> {
+async function digestOf(chunks: Chunks): Promise<string> {
   const hash = createHash("sha256");
   for await (const chunk of chunks) hash.update(chunk);
   return hash.digest("hex");
