@@ -70,6 +70,7 @@ function warnOfLoss(cli: Cli, lostFiles: string[]): void {
 export async function backUp(cli: Cli, file: string): Promise<void> {
   const endpoint = (cli.endpoint = await findEndpoint(cli));
   if (!("socketPath" in endpoint)) throw new Failure("Only the admin socket gives a backup. Use --data, not a URL.");
+  if (file === "-") throw new Failure("A backup is read back and checked, so it needs a file. Give it a name.");
   const path = resolve(cli.cwd, file);
   if (existsSync(path)) throw new Failure(`${file} already exists. Choose another name, or move it.`);
   if (!existsSync(dirname(path))) throw new Failure(`There is no folder ${dirname(file)}.`);

@@ -199,6 +199,22 @@ test("a backup that is interrupted, or finds no daemon, leaves no file", async (
   assert.deepEqual(readdirSync(cwd), []);
 });
 
+test("readers that leave, midway or before their turn, hold up no later backup or erasure", async (context) => {
+  const api = await daemon.workspace();
+  const agent = await api.agent();
+  await api.put(`${agent.path}/artifacts/large`, randomBytes(4 * 2 ** 20));
+  const leaving = new AbortController();
+  const transport = nodeTransport({ socketPath: join(daemon.settings.data, "admin.sock") });
+  const ask = () => transport({ method: "POST", path: "/v1/backup", headers: {}, signal: leaving.signal });
+  await ask();
+  const second = assert.rejects(ask());
+  await agent.run("Turns go on meanwhile");
+  leaving.abort();
+  await second;
+  await api.delete(agent.path);
+  assert.equal((await backUp(context)).saved.code, 0);
+});
+
 test("only the admin socket gives a backup", async () => {
   const app = await (await daemon.workspace()).key();
   assertRefused(await app.send("POST", "/v1/backup"), 403, /admin socket/);
