@@ -81,6 +81,7 @@ test("a backup taken under load restores to a daemon whose receipts verify, and 
   assert.deepEqual(readdirSync(data), ["blobs", "keys", "store"]);
   assert.equal(statSync(join(data, "keys/keyring.json")).mode & 0o777, 0o600);
 
+  const sent = receiver.requests.length;
   const twin = await startTestDaemon({ data });
   try {
     const again = twin.withKey(key);
@@ -95,11 +96,15 @@ test("a backup taken under load restores to a daemon whose receipts verify, and 
       ({ data: [schedule] }) => schedule.waitingOn === "held" || schedule.skipped > 0,
     );
     assert.equal((await again.post(`${idle.path}/turns`, { input: "Hello", wait: true })).status, "completed");
-    assert.deepEqual([bank.requests.length, receiver.requests.length], [0, 2]);
+    assert.deepEqual([bank.requests.length, receiver.requests.length], [0, sent]);
     assert.deepEqual([(await turnsOf(timed)).length, (await turnsOf(reader)).length], [ticks, 0]);
 
     for (const { agent } of held) await again.post(`/v1/agents/${agent}/resume`);
-    await Promise.all([receiver.request(3), settledTurns(again, reader, 1), settledTurns(again, timed, ticks + 1)]);
+    await Promise.all([
+      receiver.request(sent + 1),
+      settledTurns(again, reader, 1),
+      settledTurns(again, timed, ticks + 1),
+    ]);
     assert.equal((await again.get(`${asker.path}/turns/${parked.id}?wait=true`)).status, "completed");
     assert.equal(bank.requests.length, 1);
     const [question] = (await again.get(`${busy.path}/waits`)).data;
