@@ -17,6 +17,8 @@ import type { Write } from "../store/store.ts";
 const LIFE_MS = { link: 10 * 60_000, session: 12 * 3_600_000 };
 type TokenKind = keyof typeof LIFE_MS;
 
+const MAX_GRANTS = 1000;
+
 const TOKEN = /^writ-(link|session)\.(\w+)\.[\w-]{43}$/;
 
 const ENDED: Record<TokenKind, string> = {
@@ -85,9 +87,6 @@ function nameFor(maker: Caller, person: string | undefined): string {
 
 /** Every change is a control transaction, which takes turns with the others and keeps the cached reads true. */
 export function createSessions(control: Control) {
-  const change = (workspaceId: string, writes: Write[]) =>
-    control.transact(daemonIn(workspaceId), async (transaction) => transaction.write(writes));
-
   return {
     async makeLink(maker: Caller, { name, scopes: wanted }: { name?: string; scopes?: Scope[] }) {
       const held = maker.key?.scopes ?? SCOPES;
@@ -96,7 +95,15 @@ export function createSessions(control: Control) {
       const scopes = held.filter((scope) => scope === "read" || (wanted?.includes(scope) ?? true));
       const fields = { name: nameFor(maker, name), scopes, keyId: maker.key?.id };
       const { writes, ...link } = issue("link", maker.workspaceId, fields);
-      await change(maker.workspaceId, writes);
+      await control.transact(maker, async (transaction) => {
+        const range = { prefix: grantsPrefix(maker.workspaceId), limit: MAX_GRANTS, keysOnly: true };
+        // The operator is exempt, so that no key can lock the operator out.
+        if (!maker.operator && (await transaction.store.range(range)).length === MAX_GRANTS) {
+          const remedy = "Let some expire, or run `writ console --sign-out-all`.";
+          throw new WritError("limit_reached", `The workspace has ${MAX_GRANTS} links and sessions. ${remedy}`);
+        }
+        transaction.write(writes);
+      });
       return link;
     },
 
@@ -119,7 +126,7 @@ export function createSessions(control: Control) {
 
     async signOut(token: string): Promise<void> {
       const { workspaceId, storeKey } = await liveGrant(control, "session", token);
-      await change(workspaceId, [[storeKey, null]]);
+      await control.transact(daemonIn(workspaceId), async (transaction) => transaction.write([[storeKey, null]]));
     },
 
     /** Ends every session of the workspace, and voids its unused links. */

@@ -32,7 +32,7 @@ export async function fullWorkspace(daemon: TestDaemon, text: string) {
     api: "anthropic",
     baseUrl: "https://api.example.com/v1",
     model: "m",
-    tags: [name],
+    tags: [name.slice(0, 64)],
   });
   const feed = await api.post("/v1/feeds", { name });
   await api.post(`/v1/feeds/${feed.id}/messages`, { data: { text } });

@@ -23,12 +23,21 @@ export function feedRoutes({ publish }: Feeds, { control, store, keyring }: Serv
     route({
       method: "GET",
       path: "/v1/feeds/:id/messages",
-      summary: "List a feed's messages, oldest first",
+      summary: "List a feed's messages, oldest first unless `order` is desc",
       access: ["read"],
-      query: queryOf({ ...PageQuery.properties, after: Type.Optional(Seq) }),
+      query: queryOf({
+        ...PageQuery.properties,
+        after: Type.Optional(Seq),
+        order: Type.Optional(Type.Enum(["asc", "desc"])),
+      }),
       reply: PageOf(FeedMessage),
       async handle(call) {
-        const range = { prefix: feedKeys.messages(await feedIn(call)), after: seqKey(call.query.after ?? 0) };
+        const { after = 0, order } = call.query;
+        const range = {
+          prefix: feedKeys.messages(await feedIn(call)),
+          after: seqKey(after),
+          reverse: order === "desc",
+        };
         return pageOf(store.durable, range, call.query, ([, message]) => messageView(JSON.parse(message)));
       },
     }),

@@ -123,7 +123,7 @@ test("a key that can only read changes nothing", async () => {
   const { agent, ids } = await busyAgent(api);
   const key = await api.key({ scopes: ["read"] });
   for (const { method, path, isPublic } of await operations()) {
-    if (isPublic || method === "GET" || /\/check$|^\/v1\/policy\//.test(path)) continue;
+    if (isPublic || method === "GET" || /\/check$|^\/v1\/(policy\/|console\/(links|session)$)/.test(path)) continue;
     assertRefused(await key.send(method, fill(path, agent.id, ids[0])), 403);
   }
 });

@@ -11,13 +11,15 @@ import { changed } from "./records.tsx";
 
 function Messages({ feedId }: { feedId: string }) {
   const { client } = useSession();
+  const messages = client.listing<FeedMessage, { order: "desc" }>(path`/v1/feeds/${feedId}/messages`);
   return (
     <Loaded from={useLoad(() => client.feeds.get(feedId), [])}>
       {({ name }) => (
         <>
-          <PageHead title={<Plain>{name}</Plain>}>The feed's messages, oldest first.</PageHead>
+          <PageHead title={<Plain>{name}</Plain>}>The feed's messages, newest first.</PageHead>
           <PagedTable
-            load={client.listing<FeedMessage>(path`/v1/feeds/${feedId}/messages`).page}
+            load={(query) => messages.page({ ...query, order: "desc" })}
+            everyMs={5000}
             columns={{
               Message: (message) => <Opener label={`#${message.seq}`}>{() => <Json value={message} />}</Opener>,
               Publisher: ({ publisher }) => <Plain>{publisher}</Plain>,

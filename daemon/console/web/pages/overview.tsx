@@ -45,7 +45,7 @@ function LiveTurns({ live }: Pick<Summary, "live">) {
         {live.some.map((turn) => (
           <li key={turn.threadId} class="row spread">
             <a href={threadHref(turn)}>
-              <Plain>{turn.agentName}</Plain>
+              <Plain>{turn.agentName}</Plain> <code class="muted">…{turn.threadId.slice(-6)}</code>
             </a>
             <Badge>{turn.status}</Badge>
           </li>

@@ -24,7 +24,7 @@ export function Table<Item>({ columns, items }: { columns: Columns<Item>; items:
         </thead>
         <tbody>
           {items.map((item, index) => (
-            <tr key={index}>
+            <tr key={Reflect.get(Object(item), "id") ?? index}>
               {Object.entries(columns).map(([heading, cell]) => (
                 <td key={heading}>{cell(item) ?? <span class="muted">–</span>}</td>
               ))}

@@ -6,7 +6,7 @@ import { shortName } from "../../../../policy/tool-names.ts";
 import { clipped, count, fromNow } from "../format.ts";
 
 /** Whatever draws nothing, passes for a space, or moves other text. The last two are blank in most fonts. */
-const UNSEEN = /((?:(?![ \n])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800\ufffc])+)/u;
+const UNSEEN = /((?:(?![ \n])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800\ufffc]){1,256})/u;
 const JSON_STRING = /("[^"\\]*(?:\\.[^"\\]*)*":?)/;
 
 const FOLDED_LENGTH = 4000;

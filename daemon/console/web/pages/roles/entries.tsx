@@ -4,7 +4,7 @@ import type { OperatorName } from "../../../../../policy/operators.ts";
 import type { Finding } from "../../../../services/analysis/lint.ts";
 import { Badge } from "../../ui/badge.tsx";
 import { Choice, Field } from "../../ui/form.tsx";
-import { Plain } from "../../ui/text.tsx";
+import { Code, Plain } from "../../ui/text.tsx";
 import { type DraftCondition, type DraftEntry, SOURCES } from "./draft.ts";
 
 /** An example of what each takes. The engine's own list would bring the whole engine into the first download. */
@@ -38,7 +38,7 @@ export interface Tool {
 export const Findings = ({ findings }: { findings: Finding[] }) =>
   findings.map(({ severity, message, path }) => (
     <p key={`${path} ${message}`} class="small finding">
-      <Badge>{severity}</Badge> <Plain>{message}</Plain>
+      <Badge>{severity}</Badge> {path && <Code>{path}</Code>} <Plain>{message}</Plain>
     </p>
   ));
 

@@ -45,8 +45,7 @@ function Lint() {
           <ul class="list">
             {findings.slice(0, MAX_FINDINGS_SHOWN).map((finding, index) => (
               <li key={index}>
-                <Plain>{finding.role ?? finding.profile ?? finding.toolset ?? ""}</Plain>{" "}
-                <Code>{finding.path ?? ""}</Code>
+                <Plain>{finding.role ?? finding.profile ?? finding.toolset ?? ""}</Plain>
                 <Findings findings={[finding]} />
               </li>
             ))}
