@@ -8,12 +8,12 @@ import type { Standing } from "../../actors/ports.ts";
 import type { Tally } from "../../actors/records.ts";
 import { agents } from "../control/kinds/agents.ts";
 import { controlKeys } from "../control/records.ts";
-import { createPacer } from "../services/analysis/pace.ts";
 import { keys } from "../store/keys.ts";
-import { pages, type Store } from "../store/store.ts";
+import { type Entry, pages, type Store } from "../store/store.ts";
 import type { Projection } from "./projections.ts";
 
 const DAYS_SHOWN = 30;
+const AGENTS_AT_ONCE = 64;
 const DAY_MS = 86_400_000;
 
 const AGENT_KEY = new RegExp(`^record/${agents.plural}/(\\w+)$`);
@@ -61,20 +61,18 @@ export function totalsOf(store: Store, workspaceId: string) {
     counts[status]++;
   }
 
+  async function loadAgent([agentId, record]: Entry): Promise<void> {
+    setAgent(agentId, record);
+    const prefix = keys.tallies({ workspaceId, agentId });
+    if ((await store.durable.get(`${prefix}total`)) === undefined) return;
+    const tallies = await store.durable.range({ prefix, after: dateOf(DAYS_SHOWN), before: "total" });
+    for (const [date, tally] of tallies) days.set(date, agentId, tally);
+  }
+
   return {
     async load() {
-      const pacer = createPacer();
-      const recent = { after: dateOf(DAYS_SHOWN), before: "total" };
-      for await (const page of pages(store, { prefix: controlKeys.records(workspaceId, agents.plural) })) {
-        for (const [agentId, record] of page) {
-          setAgent(agentId, record);
-          const address = { workspaceId, agentId };
-          if (pacer.isDue()) await pacer.giveWay();
-          if ((await store.durable.get(`${keys.tallies(address)}total`)) === undefined) continue;
-          const tallies = await store.durable.range({ prefix: keys.tallies(address), ...recent });
-          for (const [date, tally] of tallies) days.set(date, agentId, tally);
-        }
-      }
+      const prefix = controlKeys.records(workspaceId, agents.plural);
+      for await (const page of pages(store, { prefix, limit: AGENTS_AT_ONCE })) await Promise.all(page.map(loadAgent));
     },
     concerns: (key) => TALLY_KEY.test(key) || AGENT_KEY.test(key),
     apply(key, value) {

@@ -48,6 +48,15 @@ async function measureThread(page: Page, when: string): Promise<void> {
   report(`from sending to the reply, ${when}`, median(sends), "ms", { atMost: 500 });
 }
 
+async function stepBack(page: Page): Promise<void> {
+  const shown = await page.evaluate(() => {
+    document.querySelector(".conversation")!.scrollTop = 0;
+    document.querySelector<HTMLElement>(".earlier")!.click();
+    return document.querySelectorAll(".bubble").length;
+  });
+  await page.waitForFunction((shown) => document.querySelectorAll(".bubble").length > shown, shown);
+}
+
 export default () =>
   withDaemon({}, async (daemon) => {
     const { agent, threadId } = await fill(daemon);
@@ -75,15 +84,8 @@ export default () =>
       await measureThread(page, "at its end");
 
       const earlier: number[] = [];
-      const turns = () => page.evaluate(() => document.querySelectorAll(".turn").length);
       while (await page.evaluate(() => document.querySelector(".earlier") !== null)) {
-        const shown = await turns();
-        const press = () =>
-          page.evaluate(() => {
-            document.querySelector(".conversation")!.scrollTop = 0;
-            document.querySelector<HTMLElement>(".earlier")!.click();
-          });
-        earlier.push(await drawn(page, press, `.turn:nth-of-type(${shown + 1})`));
+        earlier.push(await drawn(page, () => stepBack(page), ".turn"));
       }
       report("the slowest step back through all of it", Math.max(...earlier), "ms", second);
       await measureThread(page, "with all of it shown");

@@ -18,7 +18,10 @@ describe("signing in", () => {
     const link = await makeLink(await daemon.workspace());
     assertRefused(await daemon.withKey(link).send("GET", "/v1/roles"), 401);
     const replies = await Promise.all([1, 2, 3, 4].map(() => exchange(link)));
-    assert.deepEqual(replies.map(({ status }) => status).sort(), [201, 401, 401, 401]);
+    assert.deepEqual(
+      replies.map(({ status }) => status).sort((left, right) => left - right),
+      [201, 401, 401, 401],
+    );
     assertRefused(await exchange(link), 401, /has been used/);
     const { token } = replies.find(({ status }) => status === 201)!.body;
     for (const notALink of [token, token.replace("session", "link"), "", "writ-link.a.b"]) {
