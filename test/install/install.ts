@@ -64,7 +64,7 @@ async function runQuickstart(context: TestContext, cwd: string, writ: string): P
   const page = await fetch(`${url}/console/`);
   const [, script] = /<script[^>]* src="([^"]+)"/.exec(await page.text()) ?? assert.fail("The console has no script");
   assert.equal((await fetch(new URL(script, page.url))).status, 200);
-  if (existsSync(join(cwd, "package.json"))) await importLibraries(cwd);
+  await importLibraries(cwd);
   await run(cwd, writ, "backup", "saved");
   daemon.kill();
   assert.deepEqual(await exited, [0, null]);
@@ -72,23 +72,24 @@ async function runQuickstart(context: TestContext, cwd: string, writ: string): P
 }
 
 async function importLibraries(cwd: string): Promise<void> {
-  writeFileSync(join(cwd, "consumer.ts"), CONSUMER);
+  writeFileSync(join(cwd, "consumer.mts"), CONSUMER);
   const types = ["--typeRoots", join(CHECKOUT, "node_modules/@types"), "--types", "node", "--skipLibCheck"];
-  await run(cwd, join(CHECKOUT, "node_modules/.bin/tsc"), "--strict", "--module", "nodenext", ...types, "consumer.ts");
-  assert.equal(await run(cwd, process.execPath, "consumer.js"), "true greet api\n");
+  await run(cwd, join(CHECKOUT, "node_modules/.bin/tsc"), "--strict", "--module", "nodenext", ...types, "consumer.mts");
+  assert.equal(await run(cwd, process.execPath, "consumer.mjs"), "true greet api\n");
 }
 
-test("the packed tarball installs as a command, and serves the quickstart", async (context) => {
+test("the packed tarball installs as a command, serves the quickstart and gives the libraries", async (context) => {
   const folder = folderWith(context);
   const tarball = (await run(CHECKOUT, "npm", "pack", "--pack-destination", folder)).trim().split("\n").at(-1)!;
   await run(folder, "npm", "install", "--global", "--prefix", folder, ...QUIETLY, `./${tarball}`);
   assert.ok(existsSync(join(folder, "lib/node_modules/writd/config/writ.service")));
-  mkdirSync(join(folder, "site"));
-  await runQuickstart(context, join(folder, "site"), join(folder, "bin/writ"));
+  // From here, an import finds the package where npm has just put it.
+  mkdirSync(join(folder, "lib/site"));
+  await runQuickstart(context, join(folder, "lib/site"), join(folder, "bin/writ"));
 });
 
 test("a git URL installs into a project, which serves the quickstart and imports the libraries", async (context) => {
-  const [repository, project] = [folderWith(context), folderWith(context, { "package.json": '{ "type": "module" }' })];
+  const [repository, project] = [folderWith(context), folderWith(context, { "package.json": "{}" })];
   // A repository of its own takes in the changes that have not been committed.
   const files = execFileSync("git", ["ls-files", "-z", "--cached", "--others", "--exclude-standard"], {
     cwd: CHECKOUT,
