@@ -35,7 +35,7 @@ async function admit(turn: Turn): Promise<void> {
   const { state, thread, runtime } = turn;
   const { subject, attributes, previousSeal } = thread.record;
   const { trigger } = state.request;
-  const request = { ...thread.address, subject, attributes, turnId: state.id, trigger, previousSeal };
+  const request = { turnId: state.id, trigger, subject, attributes, previousSeal, ...thread.address };
   const admission = await runtime.ports.admission.admit(request);
   if ("error" in admission) return stopWithError(turn, admission.error);
   const snapshot = await verify(turn, admission.jws);

@@ -57,7 +57,7 @@ export async function judge(
   if (found === CALLER) {
     return judge(config, context, { name: String(input.tool), input: input.input as Input }, evaluate);
   }
-  const decision: CallDecision = { ...byRoles, ...remarks, verdict: "allow" };
+  const decision: CallDecision = { verdict: "allow", ...byRoles, ...remarks };
   if (found === FINDER || toolbox.hooks.length === 0) return { tool, input, decision };
 
   const guard = await firstFiring(guardsOf(toolbox), callScope(context, tool, input), evaluate);

@@ -65,7 +65,7 @@ function replyQuestion(turn: AdmittedTurn, model: FrozenModel, transcript: Trans
     onDelta: turn.runtime.ports.deltas(claims.threadId, claims.turnId),
     answered: ({ usage, ...reply }) => ({
       type: "model.responded",
-      data: { ...reply, usage: priced(usage, model.price), estimated: usage.estimated },
+      data: { usage: priced(usage, model.price), estimated: usage.estimated, ...reply },
     }),
   };
 }

@@ -43,7 +43,7 @@ export function createPool<Setup, Remote extends Methods>({ file, size, prepare 
     maxThreads: size,
     atomics: "disabled",
     recordTiming: false,
-    resourceLimits: { maxYoungGenerationSizeMb: 96 },
+    resourceLimits: { maxYoungGenerationSizeMb: 32 },
   });
   // A worker's death also rejects its task, which is where it is dealt with.
   piscina.on("error", () => {});

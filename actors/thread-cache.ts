@@ -11,7 +11,7 @@ export function createThreadCache(agent: AgentAddress, books: Books, ports: Port
   const inUse = new Map<string, { thread: Promise<Thread | undefined>; users: number }>();
 
   async function load(threadId: string, fresh?: Thread["record"]): Promise<Thread | undefined> {
-    const address = { ...agent, threadId };
+    const address = { threadId, ...agent };
     if (fresh) return new Thread(address, books, ports, { record: fresh, lastSeq: 0, queue: [], isNew: true });
     // An idle thread with other books belongs to another agent, or to an earlier life of this one.
     const cached = idle.get(threadId);

@@ -1,9 +1,9 @@
 /**
- * The loop of a turn. Each step appends events, and `deciding` picks the next from the state that they fold into.
+ * The loop of a turn. Each step appends events, and `NEXT` picks the one that follows from the state that they fold into.
  * The machine keeps nothing of its own, so a turn that is resumed after a crash or a wait starts it afresh.
  */
 
-import { fromPromise, setup } from "xstate";
+import { type AnyActorRef, setup } from "xstate";
 import { takeUp } from "./admit.ts";
 import { advanceCall } from "./calls.ts";
 import { conclude, giveUp, windDown } from "./conclude.ts";
@@ -12,7 +12,7 @@ import { type AdmittedTurn, stopWithError, type Turn } from "./turn.ts";
 import { isParked, isWaiting, unansweredCalls } from "./turn-state.ts";
 
 /** `nudge` says that something happened outside the machine: a call moved on, a wait closed, or a stop was asked for. */
-type TurnEvent = { type: "nudge" };
+type TurnEvent = { type: "stepped" } | { type: "nudge" };
 
 function admitted(turn: Turn): AdmittedTurn {
   if (turn.snapshot === undefined) throw new Error(`Turn ${turn.state.id} has no verified snapshot`);
@@ -32,7 +32,11 @@ async function contain(turn: Turn, step: (turn: Turn) => Promise<void> | void): 
   }
 }
 
-const step = (work: (turn: Turn) => Promise<void>) => fromPromise<void, Turn>(({ input }) => contain(input, work));
+/** Steps are actions that report back, because an invoked actor for each would cost more than the step itself. */
+const step =
+  (work: (turn: Turn) => Promise<void> | void) =>
+  ({ context, self }: { context: Turn; self: AnyActorRef }) =>
+    void contain(context, work).then(() => self.send({ type: "stepped" }));
 
 /** The calls of one reply run side by side. One whose wait closes starts at once, whatever the others are doing. */
 function startCalls(turn: Turn, nudge: () => void): void {
@@ -47,19 +51,27 @@ function startCalls(turn: Turn, nudge: () => void): void {
   }
 }
 
-const input = ({ context }: { context: Turn }) => context;
+const NEXT = [
+  { guard: "ended", target: "done" },
+  { guard: "toldToStop", target: "stopping", reenter: true },
+  { guard: "mustRest", target: "done" },
+  { guard: "hasCalls", target: "calling", reenter: true },
+  { guard: "hasAnswer", target: "concluding", reenter: true },
+  { guard: "outOfSteps", target: "done", actions: "giveUp" },
+  { guard: "modelJustFailed", target: "pausing" },
+  { target: "asking", reenter: true },
+] as const;
 
 export const turnMachine = setup({
   types: {} as { context: Turn; input: Turn; events: TurnEvent },
-  actors: {
+  actions: {
     takeUp: step(takeUp),
     askModel: step((turn) => askModel(admitted(turn))),
-    conclude: step(async (turn) => conclude(admitted(turn))),
-    windDown: fromPromise<void, Turn>(({ input }) => windDown(input)),
-  },
-  actions: {
     startCalls: ({ context, self }) => startCalls(context, () => self.send({ type: "nudge" })),
+    conclude: step((turn) => conclude(admitted(turn))),
     giveUp: ({ context }) => giveUp(admitted(context)),
+    // A fault here is not contained, since the turn could never end: it ends the worker, and the turn is tried again.
+    windDown: ({ context, self }) => void windDown(context).then(() => self.send({ type: "stepped" })),
   },
   delays: { retry: ({ context }) => retryDelayMs(context.state) },
   guards: {
@@ -67,7 +79,7 @@ export const turnMachine = setup({
     mustRest: ({ context: { state, runtime } }) => isParked(state) || runtime.draining,
     toldToStop: ({ context }) => context.state.stopping !== undefined,
     hasCalls: ({ context }) => unansweredCalls(context.state).length > 0,
-    noCallIsBusy: ({ context }) => context.busyCalls.size === 0,
+    aCallIsBusy: ({ context }) => context.busyCalls.size > 0,
     hasAnswer: ({ context: { state } }) => state.request.call !== undefined || state.reply?.calls.length === 0,
     outOfSteps: ({ context }) => context.state.steps >= admitted(context).snapshot.config.maxSteps,
     modelJustFailed: ({ context }) => context.state.failures.at(-1)?.kind === "transient",
@@ -77,27 +89,12 @@ export const turnMachine = setup({
   context: ({ input }) => input,
   initial: "admitting",
   states: {
-    admitting: { invoke: { src: "takeUp", input, onDone: "deciding" } },
-    deciding: {
-      always: [
-        { guard: "ended", target: "done" },
-        { guard: "toldToStop", target: "stopping" },
-        { guard: "mustRest", target: "done" },
-        { guard: "hasCalls", target: "calling" },
-        { guard: "hasAnswer", target: "concluding" },
-        { guard: "outOfSteps", target: "done", actions: "giveUp" },
-        { guard: "modelJustFailed", target: "pausing" },
-        { target: "asking" },
-      ],
-    },
-    asking: { invoke: { src: "askModel", input, onDone: "deciding" } },
+    admitting: { entry: "takeUp", on: { stepped: NEXT } },
+    asking: { entry: "askModel", on: { stepped: NEXT } },
     pausing: { after: { retry: "asking" }, on: { nudge: { guard: "toldToStop", target: "stopping" } } },
-    calling: {
-      entry: "startCalls",
-      on: { nudge: [{ guard: "noCallIsBusy", target: "deciding" }, { actions: "startCalls" }] },
-    },
-    concluding: { invoke: { src: "conclude", input, onDone: "deciding" } },
-    stopping: { invoke: { src: "windDown", input, onDone: "done" } },
+    calling: { entry: "startCalls", on: { nudge: [{ guard: "aCallIsBusy", actions: "startCalls" }, ...NEXT] } },
+    concluding: { entry: "conclude", on: { stepped: NEXT } },
+    stopping: { entry: "windDown", on: { stepped: "done" } },
     done: { type: "final" },
   },
 });

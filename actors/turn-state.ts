@@ -77,7 +77,7 @@ function spend(state: TurnState, usage: Usage, at: string, holder: TurnState | C
   const amount = reservation ? addUsage(usage, reservation.usage, -1) : usage;
   holder.reservation = undefined;
   state.usage = addUsage(state.usage, amount);
-  return { at: reservation?.at ?? at, amount: { ...EMPTY_TALLY, ...amount } };
+  return { at: reservation?.at ?? at, amount: { turns: 0, calls: 0, denials: 0, ...amount } };
 }
 
 /** The provider did work that it gave no count of, and may bill for more than it showed, so a reservation stands. */

@@ -99,7 +99,7 @@ export function createAdmission(store: Store, control: Control, keyring: Keyring
       const model = pickModel(workspaceId, resolved.current);
       if (model && "code" in model) return { error: model };
       const configSha256 = digestOf(workspaceId, resolved.current, model);
-      const claims = { ...request, agentName: resolved.agent.name, configSha256, iat: Math.floor(Date.now() / 1000) };
+      const claims = { agentName: resolved.agent.name, configSha256, iat: Math.floor(Date.now() / 1000), ...request };
       return { jws: signSnapshot(claims, keyring.keySet().signingKey) };
     },
 

@@ -100,8 +100,8 @@ export function createActionGateway({
       link,
       signal,
     };
-    const outcome = await instance.call(name, action.input, { ...context, maxOutputBytes: limits.toolOutputBytes });
-    return { ...(await cleaned(outcome, link.redactor, claims)), version };
+    const outcome = await instance.call(name, action.input, { maxOutputBytes: limits.toolOutputBytes, ...context });
+    return { version, ...(await cleaned(outcome, link.redactor, claims)) };
   }
 
   async function cleaned(outcome: ToolOutcome, redactor: Redactor, thread: ThreadAddress) {

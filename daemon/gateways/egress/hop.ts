@@ -33,7 +33,7 @@ const REFUSED_METHODS = new Set(["CONNECT", "TRACE", "TRACK"]);
 const HARMLESS_HEADER = /^(?:accept|accept-language|content-type|range|user-agent)$/;
 
 export function withHeaders(base: Hop["headers"], added: Record<string, string>): Hop["headers"] {
-  const headers = { ...base };
+  const headers = Object.assign({}, base);
   for (const [name, value] of Object.entries(added)) {
     const lowerName = name.toLowerCase();
     if (!TRANSPORT_HEADERS.has(lowerName)) headers[lowerName] = value;

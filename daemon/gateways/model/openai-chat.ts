@@ -204,7 +204,7 @@ export const openaiChat: WireApiFactory = ({ model }, { hostname }) => {
       },
       messages: system === "" ? [] : [{ role: "system", content: system }],
     }),
-    settings: ({ options, maxOutputTokens }) => ({ ...options, [capField]: maxOutputTokens }),
+    settings: ({ options, maxOutputTokens }) => ({ [capField]: maxOutputTokens, ...options }),
     reply: (reply) => encodeReply(reply, unsigned),
     inputs: (inputs) => encodeInputs(inputs, mistral),
     reader,

@@ -79,7 +79,7 @@ export function createTurns(needs: { store: Store; workers: Workers; backlog: Ba
     const posted = await backlog.holdingPlace(agent.id, () =>
       workers.ask(agent.id, (worker, again) => worker.call("post", command, again)),
     );
-    return { ...address, ...unlessRefused(posted) };
+    return { turnId: unlessRefused(posted).turnId, ...address };
   }
 
   async function earlier(agent: AgentAddress, onceKey: string): Promise<TurnAddress | undefined> {
