@@ -12,7 +12,7 @@ const threads: Worker[] = [];
 process.on("worker", (worker) => threads.push(worker));
 /** The sandbox's threads have no such limit. */
 const killWorker = () =>
-  threads.findLast((worker) => worker.resourceLimits?.maxYoungGenerationSizeMb === 96)!.terminate();
+  threads.findLast((worker) => worker.resourceLimits?.maxYoungGenerationSizeMb === 32)!.terminate();
 
 acrossRestart("across a restart", {
   async "a write that outlasts the drain is unknown and never runs again, and a read runs again"(context) {
