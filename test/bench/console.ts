@@ -35,17 +35,15 @@ const drawn = (page: Page, act: () => Promise<unknown>, selector: string, text =
     await page.evaluate(() => new Promise(requestAnimationFrame));
   });
 
-async function measureThread(page: Page, when: string): Promise<void> {
+async function measureThread(page: Page, when: string, send: (text: string) => Promise<unknown>): Promise<void> {
   const keys = await load({ count: 20 }, () => drawn(page, () => page.keyboard.press("x"), "textarea"));
   report(`a key press, ${when}`, median(keys.latenciesMs), "ms", { atMost: 100 });
   const sends: number[] = [];
   for (let index = 0; index < 5; index++) {
     const key = `${when} ${index}`;
-    await page.keyboard.press("ControlOrMeta+a");
-    await page.keyboard.insertText(call("memory.get", { key }));
-    sends.push(await drawn(page, () => page.keyboard.press("Enter"), ".reply", key));
+    sends.push(await drawn(page, () => send(call("memory.get", { key })), ".reply", key));
   }
-  report(`from sending to the reply, ${when}`, median(sends), "ms", { atMost: 500 });
+  report(`from posting a turn to its reply, ${when}`, median(sends), "ms", { atMost: 500 });
 }
 
 async function stepBack(page: Page): Promise<void> {
@@ -81,14 +79,23 @@ export default () =>
         second,
       );
       await page.focus("textarea");
-      await measureThread(page, "at its end");
+      const send = (text: string) => agent.start(text, { threadId });
+      await measureThread(page, "at its end", send);
 
       const earlier: number[] = [];
       while (await page.evaluate(() => document.querySelector(".earlier") !== null)) {
         earlier.push(await drawn(page, () => stepBack(page), ".turn"));
       }
       report("the slowest step back through all of it", Math.max(...earlier), "ms", second);
-      await measureThread(page, "with all of it shown");
+      await measureThread(page, "with all of it shown", send);
+
+      await go(`roles/${(await daemon.admin.get("/v1/roles/veteran")).id}`)();
+      await page.locator(".entry input").fill("tool:builtin:web.*");
+      const review = page.locator(".primary:enabled");
+      await review.waitFor();
+      report("the review of an edit to their role", await drawn(page, () => review.click(), "dialog .card"), "ms", {
+        atMost: 2000,
+      });
       assert.deepEqual(faults, []);
     } finally {
       await browser.close();

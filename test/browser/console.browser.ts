@@ -285,6 +285,11 @@ test("a long thread shows its end, and its earlier turns on request", async (con
     await page.locator(".bubble").allInnerTexts(),
     Array.from({ length: 70 }, (_, index) => `Message ${index}`),
   );
+  await page.getByLabel("Message").fill("The last");
+  await page.keyboard.press("Enter");
+  await page.locator(".turn", { hasText: "The last" }).getByText("completed").waitFor();
+  const unread = await page.getByRole("log").evaluate((log) => log.scrollHeight - log.scrollTop - log.clientHeight);
+  assert.ok(unread < 2, "Sending goes to the end");
 });
 
 test("a feed shows its newest message first", async (context) => {

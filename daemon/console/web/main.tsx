@@ -1,6 +1,12 @@
 import { render } from "preact";
 import { App } from "./app.tsx";
 import { applyTheme, storedTheme } from "./theme.ts";
+import { Clock } from "./ui/text.tsx";
 
 applyTheme(storedTheme());
-render(<App />, document.body);
+render(
+  <Clock>
+    <App />
+  </Clock>,
+  document.body,
+);

@@ -12,7 +12,7 @@ export type Columns<Item> = Record<string, (item: Item) => ComponentChildren>;
 export function Table<Item>({ columns, items }: { columns: Columns<Item>; items: Item[] }) {
   return (
     <div class="scroller">
-      <table>
+      <table class="records">
         <thead>
           <tr>
             {Object.keys(columns).map((heading) => (
@@ -26,7 +26,9 @@ export function Table<Item>({ columns, items }: { columns: Columns<Item>; items:
           {items.map((item, index) => (
             <tr key={Reflect.get(Object(item), "id") ?? index}>
               {Object.entries(columns).map(([heading, cell]) => (
-                <td key={heading}>{cell(item) ?? <span class="muted">–</span>}</td>
+                <td key={heading} data-heading={heading}>
+                  {cell(item) ?? <span class="muted">–</span>}
+                </td>
               ))}
             </tr>
           ))}

@@ -1,7 +1,7 @@
 /** Text that a model, a tool or a user wrote. It is only ever a text node, and cannot reorder what surrounds it. */
 
-import type { ComponentChildren } from "preact";
-import { useMemo, useState } from "preact/hooks";
+import { type ComponentChildren, createContext } from "preact";
+import { useContext, useEffect, useMemo, useState } from "preact/hooks";
 import { shortName } from "../../../../policy/tool-names.ts";
 import { clipped, count, fromNow } from "../format.ts";
 
@@ -87,8 +87,23 @@ export const Json = ({ value }: { value: unknown }) => (
   <Folded text={indented(value)}>{(shown) => <JsonText text={shown} />}</Folded>
 );
 
-export const Time = ({ at }: { at: string }) => (
-  <time dateTime={at} title={at}>
-    {fromNow(at)}
-  </time>
-);
+const Now = createContext(0);
+
+/** Keeps every `Time` within it true, with one timer. */
+export function Clock({ children }: { children: ComponentChildren }) {
+  const [now, setNow] = useState(Date.now);
+  useEffect(() => {
+    const timer = setInterval(() => setNow(Date.now()), 30_000);
+    return () => clearInterval(timer);
+  }, []);
+  return <Now.Provider value={now}>{children}</Now.Provider>;
+}
+
+export function Time({ at }: { at: string }) {
+  useContext(Now);
+  return (
+    <time dateTime={at} title={at}>
+      {fromNow(at)}
+    </time>
+  );
+}

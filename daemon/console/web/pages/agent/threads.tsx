@@ -35,12 +35,17 @@ function ThreadLink({ thread: { id, agentId, subject, createdAt }, isOpen }: { t
   );
 }
 
-function Conversation({ agentId, threadId }: { agentId: string; threadId: string }) {
+/** `sent` counts the messages that were written here, each of which goes to the end. */
+function Conversation({ agentId, threadId, sent }: { agentId: string; threadId: string; sent: number }) {
   const thread = useThread(agentId, threadId);
   const earlier = useAction(thread.loadEarlier);
   const pane = useRef<HTMLDivElement>(null);
   const fromEnd = useRef(0);
   const shownFrom = useRef<number | undefined>(undefined);
+
+  useLayoutEffect(() => {
+    thread.isFollowing.current = true;
+  }, [sent]);
 
   // Earlier events arrive above what is being read, and new ones below it. Neither may move it, unless it is the end.
   useLayoutEffect(() => {
@@ -73,7 +78,7 @@ function Conversation({ agentId, threadId }: { agentId: string; threadId: string
   );
 }
 
-function Composer({ agentId, threadId }: { agentId: string; threadId?: string }) {
+function Composer({ agentId, threadId, onSent }: { agentId: string; threadId?: string; onSent(): void }) {
   const { client, can } = useSession();
   const [text, setText] = useState("");
   /** Sending the same text again, after a reply was lost, must not start a second turn. */
@@ -88,6 +93,7 @@ function Composer({ agentId, threadId }: { agentId: string; threadId?: string })
     attempt.current.message = "";
     setText((typed) => (typed.startsWith(text) ? typed.slice(text.length) : typed));
     location.assign(threadHref(turn));
+    onSent();
   });
   if (!can("turns")) return <p class="composer muted small">This session cannot write: it lacks the scope turns.</p>;
 
@@ -117,6 +123,7 @@ function Composer({ agentId, threadId }: { agentId: string; threadId?: string })
 
 export function ThreadsTab({ agent: { id: agentId }, threadId }: { agent: { id: string }; threadId?: string }) {
   const { threads } = useSession().client.agent(agentId);
+  const [sent, setSent] = useState(0);
   return (
     <div class="card chat">
       <nav class="threads" aria-label="Threads">
@@ -133,9 +140,9 @@ export function ThreadsTab({ agent: { id: agentId }, threadId }: { agent: { id: 
             Each turn shows its model calls, tool calls and verdicts. On builtin/script, a line like this makes a call.
           </Empty>
         ) : (
-          <Conversation key={threadId} agentId={agentId} threadId={threadId} />
+          <Conversation key={threadId} agentId={agentId} threadId={threadId} sent={sent} />
         )}
-        <Composer agentId={agentId} threadId={threadId} />
+        <Composer agentId={agentId} threadId={threadId} onSent={() => setSent(sent + 1)} />
       </div>
     </div>
   );
