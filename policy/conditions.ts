@@ -4,7 +4,6 @@ import { child, EACH, type Path, parsePath, UNREADABLE, visitFields } from "./pa
 import { describeProblems } from "./problem.ts";
 import type { Condition } from "./schemas.ts";
 
-export type { Problem } from "./problem.ts";
 export { checkConditions };
 
 /** All that conditions can read besides the input. Whatever reads a part that is left out is undetermined. */
