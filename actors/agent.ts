@@ -63,7 +63,7 @@ export function attend(agent: Agent, parent: AnyActorRef, thread: Thread): void 
   run.done = agent.threads.use(threadId, async () => {
     while (mayRun(agent, thread)) {
       const holdsSlot = needsSlot(agent, thread);
-      if (holdsSlot && !agent.slots.take()) {
+      if (holdsSlot && !agent.slots.take(agent.address.agentId)) {
         const { granted, leave } = agent.slots.joinLine(agent.address.agentId);
         run.leaveLine = leave;
         if (!(await granted)) continue;

@@ -24,7 +24,7 @@ type Stop = EventData["turn.stopping"];
 
 function createResidents(runtime: Runtime, quarantined: ReadonlySet<string>) {
   const residents = new Map<string, Resident>();
-  const slots = createSlots(runtime.limits.runningTurns);
+  const slots = createSlots(runtime.limits.runningTurns, runtime.ports.clock);
   const idle: IdleThreads = new LRUCache({ maxSize: IDLE_THREAD_BYTES, sizeCalculation: (thread) => thread.bytes });
 
   function summon({ workspaceId, agentId }: AgentAddress): Resident {

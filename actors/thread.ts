@@ -191,7 +191,7 @@ export class Thread {
   }
 
   #update(fields: Partial<StoredThread>): void {
-    this.record = { ...this.record, ...fields };
+    this.record = Object.assign({}, this.record, fields);
   }
 
   #commit(change: Change): void {

@@ -1,6 +1,7 @@
 /** Runs the daemon in this process until a signal stops it. */
 
 import { relative } from "node:path";
+import { setFlagsFromString } from "node:v8";
 import type { Logger } from "pino";
 import { messageOf } from "../errors.ts";
 import { loadSettings, type Origins } from "../files/config.ts";
@@ -35,6 +36,8 @@ function untilSignal(cli: Cli, signals: NodeJS.Signals[]) {
 }
 
 export async function serve(cli: Cli, flags: Origins["flags"]): Promise<void> {
+  // The workers already keep the cores busy, so sharing out each small collection only adds to its cost.
+  setFlagsFromString("--no-parallel-scavenge");
   const settings = await loadSettings({ config: configFile(cli), cwd: cli.cwd, env: cli.env, flags });
   const log = createLog(settings.logLevel, (line) => cli.note(line.trimEnd()));
   // With nothing to apply, SIGHUP at a terminal means what it always has: that the window was closed.

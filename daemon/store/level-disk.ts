@@ -11,6 +11,9 @@ export const FORMAT = "writ 1";
 /** Sorts after every key that has the prefix, since no UTF-8 text holds a greater character. */
 const PAST_END = "\u{10ffff}\u{10ffff}";
 
+const TRIM_ABOVE_ENTRIES = 2000;
+const PAUSE_MS = 1000;
+
 /** On Node, `level` is classic-level, whose types it does not pass on. */
 type ClassicLevel = Level & { compactRange(start: string, end: string): Promise<void> };
 
@@ -32,6 +35,7 @@ export async function openLevelDisk(folder: string): Promise<Disk & { dump: Dump
   await checkFormat(level, folder);
   // A scrub cannot drop a value that a dump may still read, so they take turns.
   const exclusive = createLocks();
+  const log = logTrimmerOf(level);
   return {
     get: async (key) => level.getSync(key),
     range: (range) => readRange(level, range),
@@ -41,11 +45,37 @@ export async function openLevelDisk(folder: string): Promise<Disk & { dump: Dump
         if (value === null) batch.del(key);
         else batch.put(key, value);
       }
+      log.grew(writes.size);
       return batch.write({ sync: true });
     },
     scrub: scrubberOf(level, exclusive),
     dump: (read) => exclusive("", () => dump(level, read)),
-    close: () => level.close(),
+    close: () => log.stop().then(() => level.close()),
+  };
+}
+
+/**
+ * LevelDB's log is not compressed, and must be replayed at the next start. So when writing pauses or stops, a log of
+ * some size is turned into a table, which compacting an empty range does.
+ */
+function logTrimmerOf(level: ClassicLevel) {
+  let entries = 0;
+  let trimming = Promise.resolve();
+  function trim(): Promise<void> {
+    if (entries < TRIM_ABOVE_ENTRIES) return trimming;
+    entries = 0;
+    return (trimming = trimming.then(() => level.compactRange("", "")));
+  }
+  const pause = setTimeout(() => void trim(), PAUSE_MS).unref();
+  return {
+    grew(count: number): void {
+      entries += count;
+      pause.refresh();
+    },
+    stop(): Promise<void> {
+      clearTimeout(pause);
+      return trim();
+    },
   };
 }
 

@@ -47,8 +47,8 @@ async function neighbours(daemon: DaemonProcess, baseUrl: string) {
   const spinner = await daemon.admin.agent();
   await beside("a plugin that spins, called 8 at once", 8, () => spinner.run("call spin.go"));
   await beside(
-    "an agent that floods, 1,000 at once",
-    1000,
+    "an agent that is flooded with posts",
+    64,
     (await writAgent(daemon, baseUrl, "builtin")).post.bind(null, {}),
   );
 }

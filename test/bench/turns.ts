@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { report, withDaemon } from "./harness.ts";
 import { folderMb, measureL, measureW, PLUGINS, withModel, writAgent } from "./workload/workload.ts";
 
@@ -12,10 +13,8 @@ export default () =>
     }
     await withDaemon({}, async (daemon) => {
       report("L, turn 200", await measureL((await writAgent(daemon, baseUrl, "builtin")).runTurn), "ms");
-      // LevelDB compresses its log into a table when it next opens.
-      await daemon.stop();
-      report("L, on disk as written", folderMb(daemon.data), "MB");
-      await daemon.start();
-      report("L, on disk after a restart", folderMb(daemon.data), "MB", { atMost: 1 });
+      report("L, on disk at once, in LevelDB's log", folderMb(daemon.data), "MB");
+      await sleep(2000);
+      report("L, on disk two seconds later", folderMb(daemon.data), "MB", { atMost: 1 });
     });
   });
