@@ -81,6 +81,15 @@ export interface StoredTurn extends Turn {
   seal?: string;
 }
 
+export const EventSchema = Type.Object({
+  seq: Type.Integer({ description: "Counts along the thread" }),
+  turnId: Type.String(),
+  type: Type.String(),
+  at: Type.String(),
+  data: JsonObject,
+  hash: Type.String(),
+});
+
 export const Thread = Type.Object({
   id: Type.String(),
   agentId: Type.String(),

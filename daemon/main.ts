@@ -7,7 +7,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import { buildApp } from "./api/app.ts";
 import { checkSocketPath, closeServer, listen, listenAsAdmin, urlOf } from "./api/listeners.ts";
-import { systemRoutes } from "./api/routes/system.ts";
+import { systemRoutes } from "./api/system-routes.ts";
 import { operatorOf } from "./caller.ts";
 import { type ApplyReport, applyFile, WorkspaceFile } from "./control/apply.ts";
 import { type OnClose, openCore, prepareWorkspaces } from "./core.ts";

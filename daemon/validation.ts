@@ -41,3 +41,9 @@ export function parseInstant(path: string, text: string): Date {
   if (day && !Number.isNaN(instant.getTime()) && new Date(day).toISOString().startsWith(day)) return instant;
   throw invalid(path, "must be a time with its offset, such as 2030-01-31T09:00:00Z");
 }
+
+/** What does not exist is at version 0. With no `ifVersion`, any version will do. */
+export function checkVersion(thing: string, version = 0, ifVersion = version): void {
+  if (ifVersion === version) return;
+  throw new WritError("version_mismatch", `${thing} is at version ${version}, not ${ifVersion}. Read it again.`);
+}

@@ -1,4 +1,9 @@
 import type { ServerResponse } from "node:http";
+import type { FastifyReply } from "fastify";
+
+/** Lets whatever holds a request open hear that its caller has left. */
+export const whenGone = (reply: FastifyReply) => (giveUp: () => void) =>
+  reply.raw.destroyed ? giveUp() : reply.raw.once("close", giveUp);
 
 /** Calls back once the response is over, with whether all of it was handed to a connection that was still open. */
 export function whenOver(response: ServerResponse, listener: (delivered: boolean) => void): void {

@@ -1,7 +1,7 @@
 /** A conversation at the terminal: replies stream in, and waits are answered where they come up. */
 
-import type { ResolveBody } from "../api/routes/waits.ts";
 import { type AgentClient, ApiError, type Delta, type Event, type Turn, type Wait } from "../client/index.ts";
+import type { ResolveBody } from "../services/waits/routes.ts";
 import type { Cli } from "./cli.ts";
 import { callText, commandLine } from "./describe.ts";
 import { openPrompt, type Prompt } from "./prompt.ts";

@@ -4,13 +4,13 @@ import type { Static } from "typebox";
 import type { Event } from "../../actors/events.ts";
 import type { Thread, Turn, Wait } from "../../actors/records.ts";
 import type { FrozenConfig } from "../../policy/frozen-config.ts";
-import type { UsageReport } from "../api/routes/agents.ts";
-import type { ThreadMessage } from "../api/routes/threads.ts";
-import type { TurnBody } from "../api/routes/turns.ts";
-import type { ResolveBody } from "../api/routes/waits.ts";
+import type { UsageReport } from "../control/agent-routes.ts";
 import type { ViewOf } from "../control/kind.ts";
 import type { agents } from "../control/kinds/agents.ts";
 import type { CheckBody, CheckResult, Permissions, ThreadFacts } from "../control/permissions.ts";
+import type { ThreadMessage } from "../services/threads/routes.ts";
+import type { TurnBody } from "../services/turns/routes.ts";
+import type { ResolveBody } from "../services/waits/routes.ts";
 import { type Delta, type FollowOptions, followEvents } from "./follow.ts";
 import { type Http, path } from "./http.ts";
 

@@ -3,7 +3,7 @@
 import type { Static } from "typebox";
 import type { Event } from "../../actors/events.ts";
 import type { Turn, Wait } from "../../actors/records.ts";
-import type { CatalogTool } from "../api/routes/agents.ts";
+import type { CatalogTool } from "../control/agent-routes.ts";
 import type { ApplyReport, WorkspaceFile } from "../control/apply.ts";
 import type { AuditEntry } from "../control/audit.ts";
 import type { BodyOf, ViewOf } from "../control/kind.ts";

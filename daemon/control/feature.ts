@@ -1,9 +1,8 @@
-import { agentStateRoutes } from "../api/routes/agents.ts";
-import { controlRoutes } from "../api/routes/control.ts";
-import { exportRoute } from "../api/routes/export.ts";
 import type { Feature } from "../feature.ts";
 import type { Services } from "../services/services.ts";
+import { agentStateRoutes } from "./agent-routes.ts";
+import { controlRoutes } from "./routes.ts";
 
 export function controlFeature(services: Services): Feature {
-  return { routes: [...controlRoutes(services), ...agentStateRoutes(services), exportRoute(services)] };
+  return { routes: [...controlRoutes(services), ...agentStateRoutes(services)] };
 }

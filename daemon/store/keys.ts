@@ -23,6 +23,13 @@ export function ownerPrefix(owner: Owner): string {
   return `${agentPrefix(owner)}${owner.subject === undefined ? "own" : `subject/${encodeURIComponent(owner.subject)}`}/`;
 }
 
+/**
+ * Where things of one kind are kept when erasure must visit each of them. The kind comes before the owner, so that
+ * one range covers an agent with all its subjects.
+ */
+export const kindPrefix = (kind: string, agent: AgentAddress) => `${agentPrefix(agent)}${kind}/`;
+export const ownedPrefix = (kind: string, owner: Owner) => `${kindPrefix(kind, owner)}${subjectId(owner)}/`;
+
 /** Stands for a subject in a key, without naming it. */
 export const subjectId = (owner: Owner) => sha256(ownerPrefix(owner), "base64url");
 

@@ -1,6 +1,6 @@
 import { Option } from "commander";
-import type { ResolveBody } from "../../api/routes/waits.ts";
 import { ApiError, type Wait } from "../../client/index.ts";
+import type { ResolveBody } from "../../services/waits/routes.ts";
 import { type Cli, examples, type Register } from "../cli.ts";
 import { callText, waitLines } from "../describe.ts";
 import { Failure } from "../failure.ts";

@@ -1,12 +1,13 @@
 /** The same five routes for schedules and for subscriptions. */
 
 import Type from "typebox";
+import { expectedVersion } from "../../api/headers.ts";
 import { PageOf, PageQuery, pageOf } from "../../api/paging.ts";
 import { type AgentCall, agentRoutes, type Call, type Route } from "../../api/route.ts";
-import { checkVersion } from "../../api/routes/control.ts";
 import type { Control } from "../../control/control.ts";
 import { notFound } from "../../errors.ts";
 import type { Store } from "../../store/store.ts";
+import { checkVersion } from "../../validation.ts";
 import { Arrangement, arrangementKeys, findArrangement } from "./arrangement.ts";
 import type { Arrangements } from "./arrangements.ts";
 import { STALL_REASONS } from "./starter.ts";
@@ -77,7 +78,7 @@ export function arrangementRoutes<Body, Fields>(
       reply: View,
       async handle(call) {
         const { id } = await find(call);
-        const check = ({ version }: Arrangement) => checkVersion(call.request, { name: id, version });
+        const check = ({ version }: Arrangement) => checkVersion(id, version, expectedVersion(call.request));
         return saved(call, await arrangements.update(call.address, id, call.body, check));
       },
     }),
@@ -88,7 +89,7 @@ export function arrangementRoutes<Body, Fields>(
       access: ["configure"],
       async handle(call) {
         const { id, version } = await find(call);
-        checkVersion(call.request, { name: id, version });
+        checkVersion(id, version, expectedVersion(call.request));
         await arrangements.remove(call.address, id);
         await store.flush();
       },

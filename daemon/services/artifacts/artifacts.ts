@@ -4,12 +4,13 @@ import type { FileHandle } from "node:fs/promises";
 import Type, { type Static } from "typebox";
 import { notFound, WritError } from "../../errors.ts";
 import type { Limits } from "../../settings.ts";
-import { type Owner, ownerPrefix, seqKey } from "../../store/keys.ts";
+import { type Owner, ownedPrefix, ownerPrefix, seqKey } from "../../store/keys.ts";
 import { pages, type Reader, readJson, type Store, type Write } from "../../store/store.ts";
+import { checkVersion } from "../../validation.ts";
+import { type Quota, type WriteOptions } from "../quota.ts";
 import { type Blobs, type Chunks, hold, letGo, openBlob } from "./blobs.ts";
 import { typeOfPath, UNKNOWN_TYPE } from "./media-types.ts";
 import { checkPath } from "./paths.ts";
-import { checkVersion, ownedPrefix, type Quota, type WriteOptions } from "./quota.ts";
 
 export const Artifact = Type.Object({
   path: Type.String(),
@@ -89,7 +90,7 @@ export function createArtifacts({ store, blobs, quota, limits }: Needs) {
       const blob = await add(whileFitting(owner, chunks));
       return quota.change(owner, async () => {
         const { version = 0 } = (await findArtifact(store, owner, path)) ?? {};
-        checkVersion("artifact", version, ifVersion);
+        checkVersion("The artifact", version, ifVersion);
         const revision = (await revisionOf(store, owner)) + 1;
         const result = {
           path,
@@ -116,7 +117,7 @@ export function createArtifacts({ store, blobs, quota, limits }: Needs) {
   async function remove(owner: Owner, path: string, { ifVersion, alongside }: WriteOptions<boolean> = {}) {
     const digests = await quota.change(owner, async () => {
       const latest = await findArtifact(store, owner, path);
-      checkVersion("artifact", latest?.version, ifVersion);
+      checkVersion("The artifact", latest?.version, ifVersion);
       const prefix = versionPrefix(owner, path);
       const writes: Write[] = [[latestPrefix(owner) + path, null], ...(alongside?.(latest !== undefined) ?? [])];
       const planned = { writes, bytes: 0, result: new Set<string>() };

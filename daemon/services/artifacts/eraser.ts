@@ -3,13 +3,13 @@
 import type { ThreadAddress } from "../../../actors/ports.ts";
 import { unlessMissing } from "../../errors.ts";
 import type { Owner } from "../../store/keys.ts";
+import { kindPrefix, ownedPrefix } from "../../store/keys.ts";
 import { pages, readJson } from "../../store/store.ts";
 import type { Services } from "../services.ts";
 import type { Eraser } from "../threads/erasure.ts";
 import { latestPrefix, VERSIONS } from "./artifacts.ts";
 import { outputFolder, outputOwnerKey } from "./attachments.ts";
 import { type Blob, letGo } from "./blobs.ts";
-import { kindPrefix, ownedPrefix } from "./quota.ts";
 import { imagePrefix, imagesPrefix } from "./thread-images.ts";
 
 export function fileEraser({ store, blobs, artifacts }: Services): Eraser {

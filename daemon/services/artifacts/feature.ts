@@ -1,7 +1,7 @@
-import { artifactRoutes } from "../../api/routes/artifacts.ts";
 import type { Feature } from "../../feature.ts";
 import type { Services } from "../services.ts";
 import { fileEraser } from "./eraser.ts";
+import { artifactRoutes } from "./routes.ts";
 import { artifactTools } from "./tools.ts";
 
 export function artifactsFeature(services: Services): Feature {

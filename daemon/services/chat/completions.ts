@@ -2,9 +2,9 @@
 
 import { newId } from "../../../actors/ids.ts";
 import { canonicalJson, sha256 } from "../../../policy/canonical-json.ts";
-import { whenOver } from "../../api/delivery.ts";
+import { whenGone, whenOver } from "../../api/delivery.ts";
+import { idempotencyKeyOf } from "../../api/headers.ts";
 import { type AgentCall, agentFor, type Call } from "../../api/route.ts";
-import { idempotencyKeyOf, whenGone } from "../../api/routes/turns.ts";
 import { ERRORS, invalid, unlessMissing, WritError } from "../../errors.ts";
 import { agentPrefix, keys } from "../../store/keys.ts";
 import type { Services } from "../services.ts";

@@ -1,7 +1,7 @@
 import Type from "typebox";
+import { idempotencyKeyOf } from "../../api/headers.ts";
 import { PageOf, PageQuery, pageOf, queryOf } from "../../api/paging.ts";
 import { type Call, type Route, route } from "../../api/route.ts";
-import { idempotencyKeyOf } from "../../api/routes/turns.ts";
 import { feeds } from "../../control/kinds/feeds.ts";
 import { ROOT, workspaces } from "../../control/kinds/workspaces.ts";
 import { WritError } from "../../errors.ts";

@@ -1,7 +1,7 @@
-import { memoryRoutes } from "../../api/routes/memory.ts";
 import type { Feature } from "../../feature.ts";
 import { agentPrefix, ownerPrefix, workspacePrefix } from "../../store/keys.ts";
 import type { Services } from "../services.ts";
+import { memoryRoutes } from "./routes.ts";
 import { memoryTools } from "./tools.ts";
 
 export function memoryFeature(services: Services): Feature {

@@ -3,8 +3,8 @@
 import Type, { type Static } from "typebox";
 import { ownerPrefix, workspacePrefix } from "../../store/keys.ts";
 import type { Store, Write } from "../../store/store.ts";
-import { checkKeyText } from "../../validation.ts";
-import { checkVersion, type Namespace, type Quota, type WriteOptions } from "../artifacts/quota.ts";
+import { checkKeyText, checkVersion } from "../../validation.ts";
+import { type Namespace, type Quota, type WriteOptions } from "../quota.ts";
 import { createSearch } from "./search.ts";
 
 export const MemoryKey = Type.String({ minLength: 1, maxLength: 512 });
@@ -47,7 +47,7 @@ export function createMemory({ store, quota }: { store: Store; quota: Quota }) {
     const changed = await quota.change(namespace, async () => {
       const before = await store.get(storeKey);
       const version: number = before === undefined ? 0 : JSON.parse(before).version;
-      checkVersion("key", version, ifVersion);
+      checkVersion("The key", version, ifVersion);
       const { entry, result } = next(version);
       const after = entry ? JSON.stringify(entry) : null;
       const writes: Write[] = [[storeKey, after], ...(alongside?.(result) ?? [])];

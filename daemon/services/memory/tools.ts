@@ -2,8 +2,8 @@ import Type from "typebox";
 import { WritError } from "../../errors.ts";
 import { type BuiltinCall, builtin } from "../../gateways/action/builtin.ts";
 import { readJson, type Store } from "../../store/store.ts";
-import type { Namespace } from "../artifacts/quota.ts";
 import { IfVersion, KeyListing, rangeOf } from "../artifacts/tool-inputs.ts";
+import type { Namespace } from "../quota.ts";
 import { type Memory, type MemoryEntry, MemoryKey, memoryPrefix, SearchFields } from "./memory.ts";
 
 const scope = Type.Optional(

@@ -1,9 +1,9 @@
-import { siteRoutes } from "../../api/routes/sites.ts";
 import { messageOf } from "../../errors.ts";
 import type { Feature } from "../../feature.ts";
-import { kindPrefix } from "../artifacts/quota.ts";
+import { kindPrefix } from "../../store/keys.ts";
 import type { Services } from "../services.ts";
 import { createListener } from "./listener.ts";
+import { siteRoutes } from "./routes.ts";
 import { createSites, SITES, sitePrefix, TOKENS } from "./sites.ts";
 import { siteTools } from "./tools.ts";
 

@@ -7,10 +7,11 @@ import { randomBytes } from "node:crypto";
 import Type, { type Static } from "typebox";
 import { invalid, WritError } from "../../errors.ts";
 import type { Owner } from "../../store/keys.ts";
+import { ownedPrefix } from "../../store/keys.ts";
 import { pages, readJson, type Store, type Write } from "../../store/store.ts";
 import { latestPrefix, revisionOf } from "../artifacts/artifacts.ts";
 import { checkPath, OUTPUT_FOLDER } from "../artifacts/paths.ts";
-import { ownedPrefix, type Quota } from "../artifacts/quota.ts";
+import { type Quota } from "../quota.ts";
 
 const MAX_SITES = 100;
 

@@ -1,9 +1,9 @@
-import { activityRoutes } from "../../api/routes/activity.ts";
-import { turnRoutes } from "../../api/routes/turns.ts";
 import type { Feature } from "../../feature.ts";
 import { deferredAfterRestore } from "../backup/deferral.ts";
 import type { Services } from "../services.ts";
 import { createWebhooks } from "../webhooks/delivery.ts";
+import { activityRoutes } from "./activity-routes.ts";
+import { turnRoutes } from "./routes.ts";
 
 export function turnsFeature(services: Services): Feature {
   return {

@@ -1,6 +1,6 @@
-import { waitRoutes } from "../../api/routes/waits.ts";
 import type { Feature } from "../../feature.ts";
 import type { Services } from "../services.ts";
+import { waitRoutes } from "./routes.ts";
 import { waitTools } from "./tools.ts";
 
 export function waitsFeature(services: Services): Feature {

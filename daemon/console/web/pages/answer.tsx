@@ -2,7 +2,7 @@
 
 import { useState } from "preact/hooks";
 import type { Wait } from "../../../../actors/records.ts";
-import type { ResolveBody } from "../../../api/routes/waits.ts";
+import type { ResolveBody } from "../../../services/waits/routes.ts";
 import { useSession } from "../session.ts";
 import { Field, Form } from "../ui/form.tsx";
 import { Notice, Problem } from "../ui/notices.tsx";

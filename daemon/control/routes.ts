@@ -1,39 +1,24 @@
-/** The same five routes for every kind of control record. */
+/** The same five routes for every kind of control record, and those that cover all of a workspace's records. */
 
-import type { FastifyRequest } from "fastify";
 import Type from "typebox";
-import type { Caller } from "../../caller.ts";
-import { ApplyReport, applyFile, WorkspaceFile } from "../../control/apply.ts";
-import { AuditEntry } from "../../control/audit.ts";
-import type { Control } from "../../control/control.ts";
-import { type AnyKind, Meta, type Stored, viewOf } from "../../control/kind.ts";
-import { apiKeys } from "../../control/kinds/api-keys.ts";
-import { KINDS } from "../../control/kinds/index.ts";
-import { ROOT, workspaces } from "../../control/kinds/workspaces.ts";
-import { withAccessChanges } from "../../control/policies.ts";
-import { controlKeys, type Records } from "../../control/records.ts";
-import { asFields, save } from "../../control/save.ts";
-import type { Transaction } from "../../control/transaction.ts";
-import { invalid, WritError } from "../../errors.ts";
-import type { Store } from "../../store/store.ts";
-import { validate } from "../../validation.ts";
-import { PageOf, PageQuery, pageOf, queryOf } from "../paging.ts";
-import { type Access, type Call, type Route, route } from "../route.ts";
-
-/** The version that `If-Match` names, quoted or not. */
-export function expectedVersion({ headers }: FastifyRequest): number | undefined {
-  const header = headers["if-match"];
-  if (header === undefined || header === "*") return undefined;
-  const [, version] = /^(?:W\/)?"?(\d+)"?$/.exec(header) ?? [];
-  if (version === undefined) throw invalid("If-Match", 'must be a version, such as "3"');
-  return Number(version);
-}
-
-export function checkVersion(request: FastifyRequest, { name, version }: Pick<Meta, "name" | "version">): void {
-  const expected = expectedVersion(request) ?? version;
-  if (expected !== version)
-    throw new WritError("version_mismatch", `${name} is at version ${version}, not ${expected}. Read it again.`);
-}
+import { expectedVersion } from "../api/headers.ts";
+import { PageOf, PageQuery, pageOf, queryOf } from "../api/paging.ts";
+import { type Access, type Call, type Route, route } from "../api/route.ts";
+import type { Caller } from "../caller.ts";
+import type { Store } from "../store/store.ts";
+import { checkVersion, validate } from "../validation.ts";
+import { ApplyReport, applyFile, WorkspaceFile } from "./apply.ts";
+import { AuditEntry } from "./audit.ts";
+import type { Control } from "./control.ts";
+import { exportWorkspace } from "./export.ts";
+import { type AnyKind, Meta, type Stored, viewOf } from "./kind.ts";
+import { apiKeys } from "./kinds/api-keys.ts";
+import { KINDS } from "./kinds/index.ts";
+import { ROOT, workspaces } from "./kinds/workspaces.ts";
+import { withAccessChanges } from "./policies.ts";
+import { controlKeys, type Records } from "./records.ts";
+import { asFields, save } from "./save.ts";
+import type { Transaction } from "./transaction.ts";
 
 async function shown(kind: AnyKind, record: Stored<object>, records: Records) {
   return { ...viewOf(record), ...(await kind.live?.(record, records)) };
@@ -61,7 +46,7 @@ function kindRoutes(kind: AnyKind, control: Control, store: Store): Route[] {
     const fetched = await kind.prefetch?.(asFields(body), known, caller, records);
     const { record, revealed } = await control.transact(acting(caller), async (transaction) => {
       const previous = known && (await transaction.records.get(kind, known.id));
-      if (previous) checkVersion(request, previous);
+      if (previous) checkVersion(previous.name, previous.version, expectedVersion(request));
       return save(transaction, kind, { previous, body, fetched, patch: previous !== undefined });
     });
     reply.header("etag", `"${record.version}"`);
@@ -125,7 +110,7 @@ function kindRoutes(kind: AnyKind, control: Control, store: Store): Route[] {
       async handle(call) {
         async function remove(transaction: Transaction) {
           const record = await transaction.records.get(kind, idIn(call));
-          checkVersion(call.request, record);
+          checkVersion(record.name, record.version, expectedVersion(call.request));
           await transaction.remove(kind, record);
         }
         if (!call.query.dryRun) return control.transact(acting(call.caller), remove);
@@ -150,6 +135,15 @@ export function controlRoutes({ control, store }: { control: Control; store: Sto
       body: WorkspaceFile,
       reply: ApplyReport,
       handle: ({ caller, body, query }) => applyFile(control, caller, body, query),
+    }),
+    route({
+      method: "GET",
+      path: "/v1/export",
+      summary: "The workspace as a file for /v1/apply, with no secrets",
+      access: ["read"],
+      reply: WorkspaceFile,
+      handle: ({ caller }) =>
+        control.consistently(caller.workspaceId, (records) => exportWorkspace(records, store.durable)),
     }),
     route({
       method: "GET",

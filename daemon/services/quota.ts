@@ -1,14 +1,13 @@
 /** Every change to memory, artifacts and sites passes through here, one at a time for each agent, and is counted. */
 
-import type { AgentAddress } from "../../../actors/ports.ts";
-import type { Control } from "../../control/control.ts";
-import { agents } from "../../control/kinds/agents.ts";
-import { ROOT, workspaces } from "../../control/kinds/workspaces.ts";
-import { notFound, WritError } from "../../errors.ts";
-import { createLocks } from "../../locks.ts";
-import type { Limits } from "../../settings.ts";
-import { agentPrefix, dueKey, type Owner, ownerPrefix, subjectId, workspacePrefix } from "../../store/keys.ts";
-import type { Store, Write } from "../../store/store.ts";
+import type { Control } from "../control/control.ts";
+import { agents } from "../control/kinds/agents.ts";
+import { ROOT, workspaces } from "../control/kinds/workspaces.ts";
+import { notFound, WritError } from "../errors.ts";
+import { createLocks } from "../locks.ts";
+import type { Limits } from "../settings.ts";
+import { agentPrefix, dueKey, type Owner, ownerPrefix, subjectId, workspacePrefix } from "../store/keys.ts";
+import type { Store, Write } from "../store/store.ts";
 
 /** An agent or a subject or, for the memory that agents share, a workspace. */
 export type Namespace = Owner | { workspaceId: string };
@@ -19,18 +18,6 @@ export interface WriteOptions<Result> {
   /** Writes to put in the same batch. */
   alongside?: (result: Result) => Write[];
 }
-
-export function checkVersion(thing: string, version = 0, ifVersion = version): void {
-  if (ifVersion === version) return;
-  throw new WritError("version_mismatch", `The ${thing} is at version ${version}, not ${ifVersion}. Read it again.`);
-}
-
-/**
- * Where things of one kind are kept when erasure must visit each of them. The kind comes before the owner, so that
- * one range covers an agent with all its subjects.
- */
-export const kindPrefix = (kind: string, agent: AgentAddress) => `${agentPrefix(agent)}${kind}/`;
-export const ownedPrefix = (kind: string, owner: Owner) => `${kindPrefix(kind, owner)}${subjectId(owner)}/`;
 
 const totalKey = (namespace: Namespace) =>
   `${"agentId" in namespace ? agentPrefix(namespace) : workspacePrefix(namespace.workspaceId)}stored`;

@@ -1,27 +1,26 @@
 import Type, { type Static } from "typebox";
 import type { Event } from "../../../actors/events.ts";
-import { JsonObject, type StoredThread, Thread } from "../../../actors/records.ts";
+import { EventSchema, JsonObject, type StoredThread, Thread } from "../../../actors/records.ts";
 import { outputText, textOf } from "../../../actors/transcript.ts";
+import { stillAuthentic } from "../../api/auth.ts";
+import { createEventStreams } from "../../api/event-stream.ts";
+import { PageOf, PageQuery, pageOf, queryOf } from "../../api/paging.ts";
+import { type AgentCall, agentRoutes, type Call, type Route } from "../../api/route.ts";
 import type { Control } from "../../control/control.ts";
 import { apiKeys } from "../../control/kinds/api-keys.ts";
 import { ThreadFacts } from "../../control/permissions.ts";
 import { controlKeys } from "../../control/records.ts";
 import { invalid, unlessMissing } from "../../errors.ts";
-import type { Erasure } from "../../services/threads/erasure.ts";
-import type { Deltas } from "../../services/turns/deltas.ts";
-import type { Follower } from "../../services/turns/follow.ts";
-import { type History, threadView } from "../../services/turns/history.ts";
-import { confinement, newThread } from "../../services/turns/turns.ts";
 import type { Limits } from "../../settings.ts";
 import { readEvents, threadWrites } from "../../store/journal.ts";
 import { keys, seqKey } from "../../store/keys.ts";
 import { commit, type Store } from "../../store/store.ts";
 import { checkKeyText } from "../../validation.ts";
-import { stillAuthentic } from "../auth.ts";
-import { createEventStreams } from "../event-stream.ts";
-import { PageOf, PageQuery, pageOf, queryOf } from "../paging.ts";
-import { type AgentCall, agentRoutes, type Call, type Route } from "../route.ts";
-import { EventSchema } from "./turns.ts";
+import type { Deltas } from "../turns/deltas.ts";
+import type { Follower } from "../turns/follow.ts";
+import { type History, threadView } from "../turns/history.ts";
+import { confinement, newThread } from "../turns/turns.ts";
+import type { Erasure } from "./erasure.ts";
 
 export const ThreadMessage = Type.Object({
   seq: Type.Integer(),
@@ -36,7 +35,10 @@ export const ThreadMessage = Type.Object({
 });
 export type ThreadMessage = Static<typeof ThreadMessage>;
 
-async function messageOf(event: Event, queued: (seq: number) => Promise<Event[]>): Promise<ThreadMessage | undefined> {
+async function threadMessageOf(
+  event: Event,
+  queued: (seq: number) => Promise<Event[]>,
+): Promise<ThreadMessage | undefined> {
   const place = { seq: event.seq, turnId: event.turnId, at: event.at };
   if (event.type === "turn.started" && event.data.blocked === undefined) {
     const [request] = await queued(event.data.queuedSeq);
@@ -141,7 +143,7 @@ export function threadRoutes({ store, control, history, erasure, deltas, followe
         const { address } = await find(call);
         const queued = (seq: number) => readEvents(store.durable, address, seq, seq);
         return pageOf(store.durable, { prefix: keys.events(address) }, call.query, ([, event]) =>
-          messageOf(JSON.parse(event), queued),
+          threadMessageOf(JSON.parse(event), queued),
         );
       },
     }),

@@ -1,22 +1,22 @@
 /** What an agent may do and has spent, and whether it may run at all. */
 
 import Type from "typebox";
-import { EMPTY_TALLY, type Ledger, spentIn } from "../../../actors/ledger.ts";
-import type { Evaluate } from "../../../actors/ports.ts";
-import { JsonObject, Tally } from "../../../actors/records.ts";
-import { Budget } from "../../../policy/budget.ts";
-import type { Admission } from "../../control/admission.ts";
-import { catalogOf } from "../../control/catalog.ts";
-import type { Control } from "../../control/control.ts";
-import { viewOf } from "../../control/kind.ts";
-import { CheckBody, CheckResult, checkCall, Permissions, permissionsOf } from "../../control/permissions.ts";
-import { notFound } from "../../errors.ts";
-import type { Standings } from "../../services/threads/standing.ts";
-import type { History } from "../../services/turns/history.ts";
-import { keys } from "../../store/keys.ts";
-import type { Store } from "../../store/store.ts";
-import { decodeCursor, encodeCursor, PageOf, PageQuery } from "../paging.ts";
-import { type AgentCall, agentRoutes, type Route, route } from "../route.ts";
+import { EMPTY_TALLY, type Ledger, spentIn } from "../../actors/ledger.ts";
+import type { Evaluate } from "../../actors/ports.ts";
+import { JsonObject, Tally } from "../../actors/records.ts";
+import { Budget } from "../../policy/budget.ts";
+import { decodeCursor, encodeCursor, PageOf, PageQuery } from "../api/paging.ts";
+import { type AgentCall, agentRoutes, type Route, route } from "../api/route.ts";
+import { notFound } from "../errors.ts";
+import type { Standings } from "../services/threads/standing.ts";
+import type { History } from "../services/turns/history.ts";
+import { keys } from "../store/keys.ts";
+import type { Store } from "../store/store.ts";
+import type { Admission } from "./admission.ts";
+import { catalogOf } from "./catalog.ts";
+import type { Control } from "./control.ts";
+import { viewOf } from "./kind.ts";
+import { CheckBody, CheckResult, checkCall, Permissions, permissionsOf } from "./permissions.ts";
 
 const USAGE_DAYS = 92;
 

@@ -1,11 +1,11 @@
 import Type from "typebox";
+import { ownerIn, SubjectQuery } from "../../api/owner.ts";
+import { PageOf, PageQuery, pageOf, queryOf } from "../../api/paging.ts";
+import { agentRoutes, type Route } from "../../api/route.ts";
 import { notFound } from "../../errors.ts";
-import type { Services } from "../../services/services.ts";
-import { Site, SiteFields, type Sites, type StoredSite, sitePrefix } from "../../services/sites/sites.ts";
 import { readJson } from "../../store/store.ts";
-import { ownerIn, SubjectQuery } from "../owner.ts";
-import { PageOf, PageQuery, pageOf, queryOf } from "../paging.ts";
-import { agentRoutes, type Route } from "../route.ts";
+import type { Services } from "../services.ts";
+import { Site, SiteFields, type Sites, type StoredSite, sitePrefix } from "./sites.ts";
 
 export function siteRoutes({ store, control }: Services, sites: Sites): Route[] {
   const agentRoute = agentRoutes(control);

@@ -2,16 +2,16 @@ import { posix } from "node:path";
 import { MIMEType } from "node:util";
 import type { FastifyRequest } from "fastify";
 import Type from "typebox";
+import { expectedVersion } from "../../api/headers.ts";
+import { ownerIn, SubjectQuery } from "../../api/owner.ts";
+import { PageOf, PageQuery, pageOf, queryOf } from "../../api/paging.ts";
+import { agentRoutes, type Route } from "../../api/route.ts";
 import { invalid, notFound } from "../../errors.ts";
-import { Artifact, latestPrefix, versionPrefix } from "../../services/artifacts/artifacts.ts";
-import { typeOfImage, UNKNOWN_TYPE } from "../../services/artifacts/media-types.ts";
-import { checkPath } from "../../services/artifacts/paths.ts";
-import type { Services } from "../../services/services.ts";
-import { confinement } from "../../services/turns/turns.ts";
-import { ownerIn, SubjectQuery } from "../owner.ts";
-import { PageOf, PageQuery, pageOf, queryOf } from "../paging.ts";
-import { agentRoutes, type Route } from "../route.ts";
-import { expectedVersion } from "./control.ts";
+import type { Services } from "../services.ts";
+import { confinement } from "../turns/turns.ts";
+import { Artifact, latestPrefix, versionPrefix } from "./artifacts.ts";
+import { typeOfImage, UNKNOWN_TYPE } from "./media-types.ts";
+import { checkPath } from "./paths.ts";
 
 const Bytes = Type.String({ contentMediaType: UNKNOWN_TYPE, description: "The file itself" });
 

@@ -1,8 +1,8 @@
 import Type from "typebox";
-import { JsonObject } from "../../../actors/records.ts";
-import type { Keyring } from "../../keyring.ts";
-import type { Workers } from "../../workers.ts";
-import { type Route, route } from "../route.ts";
+import { JsonObject } from "../../actors/records.ts";
+import type { Keyring } from "../keyring.ts";
+import type { Workers } from "../workers.ts";
+import { type Route, route } from "./route.ts";
 
 const Jwks = Type.Object({ keys: Type.Array(JsonObject) });
 

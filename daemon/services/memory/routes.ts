@@ -1,21 +1,14 @@
 import Type from "typebox";
+import { expectedVersion } from "../../api/headers.ts";
+import { ownerIn, SubjectQuery } from "../../api/owner.ts";
+import { PageOf, PageQuery, pageOf, queryOf } from "../../api/paging.ts";
+import { agentFor, type Call, type Route, route } from "../../api/route.ts";
 import type { Control } from "../../control/control.ts";
 import { invalid, notFound } from "../../errors.ts";
-import type { Namespace } from "../../services/artifacts/quota.ts";
-import {
-  type Memory,
-  MemoryEntry,
-  MemoryHit,
-  MemoryKey,
-  memoryPrefix,
-  SearchFields,
-} from "../../services/memory/memory.ts";
 import { readJson, type Store } from "../../store/store.ts";
 import { validate } from "../../validation.ts";
-import { ownerIn, SubjectQuery } from "../owner.ts";
-import { PageOf, PageQuery, pageOf, queryOf } from "../paging.ts";
-import { agentFor, type Call, type Route, route } from "../route.ts";
-import { expectedVersion } from "./control.ts";
+import type { Namespace } from "../quota.ts";
+import { type Memory, MemoryEntry, MemoryHit, MemoryKey, memoryPrefix, SearchFields } from "./memory.ts";
 
 const MemoryBody = Type.Object(
   { key: Type.Optional(Type.String()), value: Type.Unknown() },

@@ -3,20 +3,19 @@
 import type { ServerResponse } from "node:http";
 import Type from "typebox";
 import type { AgentAddress } from "../../../actors/ports.ts";
-import { Turn } from "../../../actors/records.ts";
+import { EventSchema, Turn } from "../../../actors/records.ts";
+import { stillAuthentic } from "../../api/auth.ts";
+import { drained, openEventStream } from "../../api/event-stream.ts";
+import { decodeCursor, encodeCursor, PageOf, PageQuery, queryOf } from "../../api/paging.ts";
+import { agentFor, type Route, route } from "../../api/route.ts";
 import type { Control } from "../../control/control.ts";
 import { agents } from "../../control/kinds/agents.ts";
 import { controlKeys } from "../../control/records.ts";
 import { notFound, unlessMissing } from "../../errors.ts";
-import type { History, TurnAddress } from "../../services/turns/history.ts";
 import type { Limits } from "../../settings.ts";
 import { keys } from "../../store/keys.ts";
 import type { Store } from "../../store/store.ts";
-import { stillAuthentic } from "../auth.ts";
-import { drained, openEventStream } from "../event-stream.ts";
-import { decodeCursor, encodeCursor, PageOf, PageQuery, queryOf } from "../paging.ts";
-import { agentFor, type Route, route } from "../route.ts";
-import { EventSchema } from "./turns.ts";
+import type { History, TurnAddress } from "./history.ts";
 
 const EVENT_KEY = /^([^/]+)\/a\/([^/]+)\/t\/([^/]+)\/e\/\d+$/;
 /** This stream has no cursor to fall back on, so a reader that is this far behind is dropped. */

@@ -1,19 +1,21 @@
-import type { FastifyReply, FastifyRequest } from "fastify";
+import type { FastifyReply } from "fastify";
 import Type, { type Static } from "typebox";
 import type { Part } from "../../../actors/model-port.ts";
-import { JsonObject, Turn } from "../../../actors/records.ts";
+import { EventSchema, JsonObject, Turn } from "../../../actors/records.ts";
+import { whenGone } from "../../api/delivery.ts";
+import { idempotencyKeyOf } from "../../api/headers.ts";
+import { decodeCursor, encodeCursor, PageOf, PageQuery, pageOf, queryOf } from "../../api/paging.ts";
+import { type AgentCall, agentRoutes, type Call, type Route } from "../../api/route.ts";
 import type { Control } from "../../control/control.ts";
 import { ThreadFacts } from "../../control/permissions.ts";
 import { invalid, unlessMissing } from "../../errors.ts";
-import { type Attachments, decodeImage, type Image } from "../../services/artifacts/attachments.ts";
-import { type Follower, isSettled, type OnGone } from "../../services/turns/follow.ts";
-import { type History, hasEnded, type TurnAddress } from "../../services/turns/history.ts";
-import { confinement, type Posting, type Turns } from "../../services/turns/turns.ts";
 import { keys } from "../../store/keys.ts";
 import type { Store } from "../../store/store.ts";
 import { checkUserSchema } from "../../validation.ts";
-import { decodeCursor, encodeCursor, PageOf, PageQuery, pageOf, queryOf } from "../paging.ts";
-import { type AgentCall, agentRoutes, type Call, type Route } from "../route.ts";
+import { type Attachments, decodeImage, type Image } from "../artifacts/attachments.ts";
+import { type Follower, isSettled } from "./follow.ts";
+import { type History, hasEnded, type TurnAddress } from "./history.ts";
+import { confinement, type Posting, type Turns } from "./turns.ts";
 
 const TextPart = Type.Object({ type: Type.Literal("text"), text: Type.String() }, { additionalProperties: false });
 
@@ -39,32 +41,12 @@ export const TurnBody = Type.Object(
 );
 export type TurnBody = Static<typeof TurnBody>;
 
-export const EventSchema = Type.Object({
-  seq: Type.Integer({ description: "Counts along the thread" }),
-  turnId: Type.String(),
-  type: Type.String(),
-  at: Type.String(),
-  data: JsonObject,
-  hash: Type.String(),
-});
-
 const Snapshot = Type.Object({ jws: Type.String(), config: JsonObject });
 const Receipt = Type.Object({
   snapshot: Type.Union([Snapshot, Type.Null()]),
   events: Type.Array(EventSchema),
   seal: Type.String(),
 });
-
-export const whenGone =
-  (reply: FastifyReply): OnGone =>
-  (giveUp) =>
-    reply.raw.destroyed ? giveUp() : reply.raw.once("close", giveUp);
-
-export function idempotencyKeyOf({ headers }: FastifyRequest): string | undefined {
-  const key = headers["idempotency-key"]?.toString();
-  if (key === "" || (key?.length ?? 0) > 512) throw invalid("Idempotency-Key", "must have 1 to 512 characters");
-  return key;
-}
 
 function partsOf(input: TurnBody["input"]): { parts: Part[]; images: Image[] } {
   const given = typeof input === "string" ? [{ type: "text", text: input } as const] : input;

@@ -2,17 +2,17 @@ import Type, { type Static } from "typebox";
 import type { Answer } from "../../../actors/events.ts";
 import type { ThreadAddress } from "../../../actors/ports.ts";
 import { JsonObject, Wait } from "../../../actors/records.ts";
+import { authorize } from "../../api/auth.ts";
+import { PageOf, PageQuery, pageOf, queryOf } from "../../api/paging.ts";
+import { agentRoutes, type Route, route } from "../../api/route.ts";
 import type { Caller } from "../../caller.ts";
 import type { Control } from "../../control/control.ts";
 import { invalid, unlessMissing, WritError } from "../../errors.ts";
-import { authorOf, confinement } from "../../services/turns/turns.ts";
-import type { Waits } from "../../services/waits/waits.ts";
 import type { StoredWait } from "../../store/journal.ts";
 import { addressIn, keys } from "../../store/keys.ts";
 import type { Store } from "../../store/store.ts";
-import { authorize } from "../auth.ts";
-import { PageOf, PageQuery, pageOf, queryOf } from "../paging.ts";
-import { agentRoutes, type Route, route } from "../route.ts";
+import { authorOf, confinement } from "../turns/turns.ts";
+import type { Waits } from "./waits.ts";
 
 export const ResolveBody = Type.Object(
   {
