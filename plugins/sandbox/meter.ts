@@ -11,6 +11,7 @@ import {
   type StepResult,
   sizeText,
 } from "./protocol.ts";
+import type { Stopwatch } from "./stopwatch.ts";
 import { answerUrlQuestion } from "./url-service.ts";
 
 const MAX_LOG_LINES = 100;
@@ -27,13 +28,17 @@ export class Meter implements Host {
   readonly #maxOutputBytes: number;
   #actions: GuestAction[] | undefined;
   #ending: Ending | undefined;
+  readonly #stopwatch: Stopwatch;
+  #spentMs = () => 0;
+  /** The soonest that the time can run out. */
   #deadline = 0;
   #isCancelled = () => false;
   #logLines = 0;
   #requests = 0;
   #sentBytes = 0;
 
-  constructor(limits: Limits, maxOutputBytes: number) {
+  constructor(limits: Limits, maxOutputBytes: number, stopwatch: Stopwatch) {
+    this.#stopwatch = stopwatch;
     this.#limits = limits;
     this.#maxOutputBytes = maxOutputBytes;
     this.remainingMs = limits.cpuMs;
@@ -42,12 +47,13 @@ export class Meter implements Host {
   /** Runs one entry into the guest. Call it under the watchdog, and `overran` if the watchdog cuts it short. */
   measure(instance: Instance, enter: () => void, isCancelled: () => boolean): StepResult {
     this.#isCancelled = isCancelled;
+    this.#spentMs = this.#stopwatch();
     this.#deadline = performance.now() + this.remainingMs;
     instance.host = this;
     try {
       enter();
       const timerMs = this.#ending ? undefined : instance.timerDelayMs();
-      this.remainingMs = this.#deadline - performance.now();
+      this.remainingMs -= this.#spentMs();
       if (!this.#ending && this.remainingMs <= 0) return this.overran();
       const ending = this.#ending;
       if (ending?.kind === "returned") return this.#result(ending);
@@ -73,7 +79,11 @@ export class Meter implements Host {
 
   mustStop(): boolean {
     if (this.#isCancelled()) this.#stop(stopped("The call was cancelled."));
-    else if (performance.now() > this.#deadline) this.#stop(this.#outOfTime());
+    else if (performance.now() > this.#deadline) {
+      const leftMs = this.remainingMs - this.#spentMs();
+      this.#deadline = performance.now() + leftMs;
+      if (leftMs <= 0) this.#stop(this.#outOfTime());
+    }
     return !this.isSound;
   }
 

@@ -11,6 +11,9 @@ export interface Limits {
 /** The file name that a program's frames carry in a stack trace. */
 export const PROGRAM_FILE = "program.js";
 
+/** The id of the program that runs JSONata. It is Writ's own, so loading it is charged to nobody. */
+export const EXPRESSIONS_PROGRAM = "jsonata";
+
 /** A step's place in `marks`. Both threads change it atomically, so they always agree on whether code has run. */
 export const Mark = { queued: 0, begun: 1, cancelled: 2 } as const;
 

@@ -6,6 +6,7 @@ import { type Image, Instance } from "./instance.ts";
 import { Meter } from "./meter.ts";
 import {
   type Batch,
+  EXPRESSIONS_PROGRAM,
   type Failure,
   Mark,
   type Resume,
@@ -14,6 +15,7 @@ import {
   type ThreadReply,
   type ThreadSetup,
 } from "./protocol.ts";
+import { createStopwatch } from "./stopwatch.ts";
 import { createWatchdog } from "./watchdog.ts";
 
 /** A batch starts no step after this long, so that other toolsets get their turn. */
@@ -40,6 +42,7 @@ export class Runner {
   readonly #engine: QuickJSOptions;
   readonly #setup: ThreadSetup;
   readonly #watchdog = createWatchdog();
+  readonly #stopwatch = createStopwatch();
   readonly #waiting = new Map<number, Running>();
   readonly #programs = new LRUCache<string, Loaded>({
     maxSize: CACHE_BYTES,
@@ -55,7 +58,7 @@ export class Runner {
     let loaded = this.#programs.get(program);
     if (!loaded) {
       if (code === undefined) return { kind: "forgotten" };
-      const outcome = await this.#load(code);
+      const outcome = await this.#load(program, code);
       if ("kind" in outcome) return { kind: "ran", results: steps.map(() => ({ state: outcome })) };
       loaded = outcome;
     }
@@ -82,10 +85,11 @@ export class Runner {
     if (running?.meter.isSound) release(running.loaded, running.instance);
   }
 
-  async #load(code: string): Promise<Loaded | Failure> {
+  async #load(program: string, code: string): Promise<Loaded | Failure> {
     const { limits, prelude } = this.#setup;
     const instance = await Instance.create(this.#engine, prelude);
-    const meter = new Meter({ ...limits, cpuMs: limits.cpuMs * LOAD_CPU_FACTOR }, Infinity);
+    const cpuMs = program === EXPRESSIONS_PROGRAM ? limits.wallMs : limits.cpuMs * LOAD_CPU_FACTOR;
+    const meter = new Meter({ ...limits, cpuMs }, Infinity, this.#stopwatch);
     const { state } = this.#guard(meter, instance, () => instance.load(code));
     if (state.kind === "waiting") return { kind: "refused", message: "A top-level await never finishes." };
     if (state.kind !== "returned") return { ...state, kind: "refused" };
@@ -114,7 +118,7 @@ export class Runner {
     const finished = this.#watchdog(limits.cpuMs + SLICE_MS, () => {
       for (let step = steps[results.length]; step?.kind === "begin"; step = steps[results.length]) {
         const [index, begin] = [results.length, step];
-        last = { index, call: step.call, meter: new Meter(limits, step.maxOutputBytes) };
+        last = { index, call: step.call, meter: new Meter(limits, step.maxOutputBytes, this.#stopwatch) };
         const enter = () => instance.run(begin);
         const result = this.#claim(index) ? last.meter.measure(instance, enter, this.#cancelled(index)) : CANCELLED;
         results.push(result);

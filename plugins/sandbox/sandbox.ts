@@ -1,6 +1,6 @@
 import { type CallOrder, type CallResult, runCall } from "./call.ts";
 import { bundleGuest } from "./guest-code.ts";
-import type { Limits } from "./protocol.ts";
+import { EXPRESSIONS_PROGRAM, type Limits } from "./protocol.ts";
 import { type Program, Scheduler } from "./scheduler.ts";
 
 /** `value` is undefined when the expression gives nothing. */
@@ -23,7 +23,7 @@ export function createSandbox({ threads, limits }: { threads: number; limits: Li
   let jsonata: Promise<Program> | undefined;
 
   async function askJsonata(tool: "evaluate" | "check", expression: string, data?: unknown): Promise<Evaluation> {
-    jsonata ??= bundleGuest("expressions").then((code) => ({ id: "jsonata", code }));
+    jsonata ??= bundleGuest("expressions").then((code) => ({ id: EXPRESSIONS_PROGRAM, code }));
     try {
       const result = await run({
         program: await jsonata,

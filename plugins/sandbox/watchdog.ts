@@ -2,6 +2,8 @@ import { createContext, Script } from "node:vm";
 
 /** QuickJS's own interrupt should come first, since it can tell which line was running. */
 const GRACE_MS = 25;
+/** The time-out runs on the wall clock and cannot be put back, so it allows for a thread that gets a third of a core. */
+const SLOWDOWN = 3;
 
 /** Runs `work`, and answers false if it had to be cut short. */
 export type Watchdog = (limitMs: number, work: () => void) => boolean;
@@ -17,7 +19,7 @@ export function createWatchdog(): Watchdog {
   return (limitMs, work) => {
     slot.work = work;
     try {
-      script.runInContext(context, { timeout: Math.ceil(limitMs) + GRACE_MS });
+      script.runInContext(context, { timeout: Math.ceil(limitMs * SLOWDOWN) + GRACE_MS });
       return true;
     } catch (error) {
       if (Reflect.get(Object(error), "code") === "ERR_SCRIPT_EXECUTION_TIMEOUT") return false;

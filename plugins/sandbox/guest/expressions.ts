@@ -38,6 +38,9 @@ async function check({ expression }: Question) {
   return {};
 }
 
+// WebAssembly compiles each function when it is first called, and the first expression should not be charged for that.
+await evaluate({ expression: "$contains($string(list[$ > 1]), /2/)", data: { list: [1, 2] } });
+
 export default {
   tools: {
     evaluate: { run: (question: Question) => evaluate(question).catch(explain) },

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { test } from "node:test";
 import type { Worker } from "node:worker_threads";
+import { createStopwatch } from "../../../plugins/sandbox/stopwatch.ts";
 import { assertFails, contextOf, heldRequests, MIB, openSandbox, outputOf, pluginOf } from "./harness.ts";
 
 const WAIT = 'await fetch("https://api.example.com/");';
@@ -24,6 +25,17 @@ test("code that spins is stopped, even inside a built-in or across many waits", 
     ]);
     assert.equal(next, 1);
   }
+});
+
+test("time for which a thread does not run is not counted", () => {
+  const spentMs = createStopwatch()();
+  const startedMs = performance.now();
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 200);
+  assert.ok(spentMs() < performance.now() - startedMs - 100);
+});
+
+test("an expression is not charged for loading JSONata, which takes longer than this limit", async () => {
+  assert.equal(await openSandbox({ cpuMs: 25 }).checkExpression("1"), undefined);
 });
 
 test("top-level code that spins is refused", async () => {
