@@ -81,5 +81,7 @@ export interface Toolset {
   list(link: Link): Promise<ToolDescription[]>;
   /** Never rejects: a failure is an outcome. Settles promptly once the signal aborts. */
   call(tool: string, input: Record<string, unknown>, context: CallContext): Promise<ToolOutcome>;
+  /** Closes whatever it holds open for this link or an earlier revision of it, once the calls on that have ended. */
+  release?(link: Pick<Link, "key" | "revision">): void;
   close(): Promise<void>;
 }

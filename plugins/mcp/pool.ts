@@ -28,6 +28,8 @@ export class SessionPool {
   readonly #failures = new LRUCache<string, { count: number; at: number; pauseMs: number; reason: string }>({
     max: 1024,
   });
+  /** By key, the last revision released. A call that took its link just before then may still open a session. */
+  readonly #released = new LRUCache<string, number>({ max: 1024 });
   #closed = false;
 
   constructor(limits: { maxSessions: number; idleMs: number }) {
@@ -49,15 +51,25 @@ export class SessionPool {
       return await work(slot.session, slot !== existing);
     } finally {
       slot.users--;
-      if (this.#current.get(link.key) !== slot) this.#retire(slot);
+      if (this.#current.get(link.key) !== slot || this.#isReleased(link)) this.#retire(slot);
       else if (slot.users === 0) slot.idleTimer = setTimeout(() => this.#retire(slot), this.#limits.idleMs).unref();
     }
+  }
+
+  release({ key, revision }: Pick<Link, "key" | "revision">): void {
+    this.#released.set(key, revision);
+    const slot = this.#current.get(key);
+    if (slot && this.#isReleased(slot.link)) this.#retire(slot);
   }
 
   async close(): Promise<void> {
     this.#closed = true;
     this.#current.clear();
     await Promise.all([...this.#alive.keys()].map((slot) => this.#stop(slot)));
+  }
+
+  #isReleased({ key, revision }: Link): boolean {
+    return revision <= (this.#released.get(key) ?? -1);
   }
 
   #open(link: Link, open: Opener): Slot {

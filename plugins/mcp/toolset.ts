@@ -58,6 +58,7 @@ export function createMcpToolset(
         // A session reports all that follows sending as an outcome, so whatever is thrown came before it.
       }).catch((error) => ({ status: "error", message: messageOf(error) }));
     },
+    release: (link) => pool.release(link),
     close() {
       closed = true;
       return pool.close();

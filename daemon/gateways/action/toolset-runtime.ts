@@ -65,6 +65,15 @@ export function createToolsetRuntime({ control, credentials, limits, log, listin
     setTimeout(() => retiring.delete(instance) && void instance.then((old) => old.close()), graceMs).unref();
   }
 
+  const running = () => [...retiring, ...[...instances.values()].map(({ instance }) => instance)];
+
+  /** A session must not outlast the secret that opened it. An instance that failed to start has none. */
+  const release = (starting: Promise<Instance>, key: string, revision: number) =>
+    starting.then(
+      (instance) => instance.release?.({ key, revision }),
+      () => {},
+    );
+
   function instanceOf(workspaceId: string, toolset: Toolset): Promise<Instance> {
     const known = instances.get(toolset.id);
     if (known && known.version >= toolset.version) return known.instance;
@@ -117,7 +126,10 @@ export function createToolsetRuntime({ control, credentials, limits, log, listin
   }
 
   control.onChange(async ({ workspaceId, kind, before, after }) => {
-    if (kind.plural === connections.plural && after) return listings.connectionSaved(workspaceId, after.name);
+    if (kind.plural === connections.plural) {
+      if (before) for (const instance of running()) void release(instance, before.id, before.version);
+      return after && listings.connectionSaved(workspaceId, after.name);
+    }
     const id = (before ?? after)?.id;
     if (kind.plural !== toolsets.plural || id === undefined) return;
     if (before) retire(id, after ? timeoutMs : 0);
@@ -139,7 +151,7 @@ export function createToolsetRuntime({ control, credentials, limits, log, listin
 
     async close(): Promise<void> {
       listings.close();
-      const all = [...retiring, ...[...instances.values()].map(({ instance }) => instance)];
+      const all = running();
       retiring.clear();
       await Promise.allSettled(all.map(async (instance) => (await instance).close()));
     },

@@ -6,6 +6,7 @@ import { describe, test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { parse } from "yaml";
 import { assertRefused, call, EXAMPLE_PLUGINS, useDaemon } from "../../../support/daemon.ts";
+import { eventually } from "../../../support/eventually.ts";
 import { REVISIONS, startMcpServer, textResult } from "../../../support/mcp-server.ts";
 import { serveOnLoopback } from "../../../support/plain-link.ts";
 import { apiToolset, ONE_OPERATION, startUpstream } from "../../../support/upstream.ts";
@@ -140,6 +141,28 @@ describe("an HTTP server", () => {
     const auth = { type: "bearer", token: "token" };
     await workspace.post("/v1/connections", { name: "own", owner: "default", hosts: ["127.0.0.1"], auth });
     assert.equal((await (await workspace.agent()).use("mcp.echo")).status, "ok");
+  });
+
+  test("has its session closed as soon as the connection is changed or deleted", async (t) => {
+    const workspace = await daemon.workspace();
+    const { url, sessions } = await mcpServer(t, "2025-11-25", [{ name: "echo" }]);
+    const connection = { name: "key", hosts: ["127.0.0.1"], auth: { type: "bearer", token: "token" } };
+    await workspace.post("/v1/connections", connection);
+    await workspace.post("/v1/toolsets", { name: "mcp", kind: "mcp", url, connection: "key" });
+    const shared = new Set(sessions.keys());
+    const { id } = await workspace.post("/v1/connections", { ...connection, owner: "default" });
+    const agent = await workspace.agent();
+    for (const [method, body] of [["PATCH", { auth: { type: "bearer", token: "other" } }], ["DELETE"]] as const) {
+      assert.equal((await agent.use("mcp.echo")).status, "ok");
+      const own = [...sessions.keys()].filter((session) => !shared.has(session));
+      assert.equal(own.length, 1);
+      assert.ok((await workspace.send(method, `/v1/connections/${id}`, body)).status < 300);
+      await eventually(
+        async () => sessions.has(own[0]),
+        (isOpen) => !isOpen,
+      );
+    }
+    assert.ok([...shared].every((session) => sessions.has(session)));
   });
 
   test("that hangs holds up neither other tools nor the correction of its address", async (t) => {
