@@ -39,6 +39,8 @@ export type Rider = readonly (readonly [key: string, value: string | null])[];
 export interface Change {
   events: Event[];
   thread?: StoredThread;
+  /** The agent-bound key that made the thread. */
+  keyId?: string;
   turn?: StoredTurn;
   /** The turn left the queue, from this position. */
   dequeuedSeq?: number;
