@@ -3,6 +3,7 @@
 import type { Answer, Author } from "../../../actors/events.ts";
 import type { AgentAddress, ThreadAddress } from "../../../actors/ports.ts";
 import { DAEMON } from "../../../actors/turn.ts";
+import { canonicalJson } from "../../../policy/canonical-json.ts";
 import { notFound } from "../../errors.ts";
 import type { DueHandler } from "../../store/due.ts";
 import type { StoredWait } from "../../store/journal.ts";
@@ -15,8 +16,18 @@ export function createWaits({ store, workers }: { store: Store; workers: Workers
   const read = (address: ThreadAddress, waitId: string) =>
     readJson<StoredWait>(store.durable, keys.waits(address) + waitId);
 
+  async function wasClosedBy(address: ThreadAddress, waitId: string, given: Answer & Author): Promise<boolean> {
+    const resolution = (await readJson<StoredWait>(store, keys.waits(address) + waitId))?.resolution;
+    return resolution !== undefined && canonicalJson({ ...resolution, ...given }) === canonicalJson(resolution);
+  }
+
+  /** A worker that died holding this answer may have recorded it, and its successor would call it a second one. */
   const send = (address: ThreadAddress, waitId: string, answer: Answer, author: Author, rider?: Write[]) =>
-    workers.ask(address.agentId, (worker) => worker.call("resolve", address, waitId, answer, author, rider));
+    workers.ask(address.agentId, async (worker, again) =>
+      again && (await wasClosedBy(address, waitId, { ...answer, ...author }))
+        ? undefined
+        : worker.call("resolve", address, waitId, answer, author, rider),
+    );
 
   const expire: DueHandler<ThreadAddress> = async ({ key, id, value }) => {
     await send(value, id, { outcome: "expired" }, DAEMON);
