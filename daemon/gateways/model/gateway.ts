@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Message, ModelOptions, ModelOutcome, ModelPort, ModelRequest } from "../../../actors/model-port.ts";
 import type { VerifiedSnapshot } from "../../../policy/snapshot.ts";
 import type { Credential } from "../egress/credential.ts";
@@ -6,13 +7,13 @@ import { matchesHost } from "../egress/hosts.ts";
 import { type Attempt, ask } from "./attempt.ts";
 import { openingOf } from "./opening.ts";
 import { scriptReply } from "./script.ts";
-import { targetOf } from "./target.ts";
+import { type Target, targetOf } from "./target.ts";
 import { type Writing, writeTranscript } from "./transcript.ts";
 
 interface Dependencies {
   egress: Egress;
-  /** Rejects, with a message for the operator, when the model's connection is unusable. */
-  credential: (snapshot: VerifiedSnapshot) => Promise<Credential | undefined>;
+  /** Rejects, with a message for the operator, when the model's connection is unusable. Renews a `refused` token. */
+  credential: (snapshot: VerifiedSnapshot, refused?: Credential) => Promise<Credential | undefined>;
   readBlob: (snapshot: VerifiedSnapshot, sha256: string) => Promise<Uint8Array | undefined>;
   /** The longest that a provider may stay silent. */
   stallMs: number;
@@ -58,23 +59,33 @@ async function readImages(digests: string[], read: (sha256: string) => Promise<U
  * Old reasoning or an image that a provider refuses would stay in the thread and fail every later turn. A refused
  * request uses no tokens, so it is sent again without them, as part of the same attempt.
  */
-async function askWithFallback(attempt: Attempt, writing: Writing): Promise<ModelOutcome> {
+async function askWithFallback(attempt: Attempt, writing: Writing): ReturnType<typeof ask> {
   const transcript = writeTranscript(attempt.request.messages, writing);
   const outcome = await ask(attempt, transcript);
   if (!("status" in outcome)) return outcome;
   const { failure, status } = outcome;
-  if (!CONTENT_REFUSALS.has(status) || failure.kind === "overflow") return { failure };
+  if (!CONTENT_REFUSALS.has(status) || failure.kind === "overflow") return outcome;
   if (transcript.hasImages && ABOUT_IMAGES.test(failure.message)) {
     return askWithFallback(attempt, { ...writing, images: NO_IMAGES });
   }
   if (transcript.hasReasoning && ABOUT_REASONING.test(failure.message)) {
     return askWithFallback(attempt, { ...writing, withoutReasoning: true });
   }
-  return { failure };
+  return outcome;
 }
 
 export function createModelGateway({ egress, credential: credentialFor, readBlob, stallMs }: Dependencies): ModelPort {
-  async function respond(snapshot: VerifiedSnapshot, request: ModelRequest, options: ModelOptions) {
+  async function credentialOf(snapshot: VerifiedSnapshot, { model, url }: Target, refused?: Credential) {
+    const credential = await credentialFor(snapshot, refused);
+    if (credential === undefined || matchesHost(credential.hosts, url)) return credential;
+    throw new Error(`The connection of ${model.name} is not for ${url.host}; add that to its hosts`);
+  }
+
+  async function respond(
+    snapshot: VerifiedSnapshot,
+    request: ModelRequest,
+    options: ModelOptions,
+  ): Promise<ModelOutcome> {
     const { model } = snapshot.config;
     if (model === null) throw new Error("The agent's profile selects no model");
     if (model.api === "script") {
@@ -83,14 +94,18 @@ export function createModelGateway({ egress, credential: credentialFor, readBlob
       return { reply };
     }
     const target = targetOf(model);
-    const credential = await credentialFor(snapshot);
-    if (credential !== undefined && !matchesHost(credential.hosts, target.url)) {
-      throw new Error(`The connection of ${model.name} is not for ${target.url.host}; add that to its hosts`);
-    }
+    const credential = await credentialOf(snapshot, target);
     const digests = imageDigests(request.messages);
     const images = digests.length === 0 ? NO_IMAGES : await readImages(digests, (sha256) => readBlob(snapshot, sha256));
     const writing = { api: target.api, opening: openingOf(target, request), images, withoutReasoning: false };
-    return askWithFallback({ egress, stallMs, target, credential, request, options }, writing);
+    const attempt = { egress, stallMs, target, credential, request, options };
+    let outcome = await askWithFallback(attempt, writing);
+    if (credential !== undefined && "status" in outcome && outcome.status === 401) {
+      const renewed = await credentialOf(snapshot, target, credential);
+      if (!isDeepStrictEqual(renewed, credential))
+        outcome = await askWithFallback({ ...attempt, credential: renewed }, writing);
+    }
+    return "status" in outcome ? { failure: outcome.failure } : outcome;
   }
 
   return {
