@@ -29,6 +29,14 @@ export function shorten(text: string, maxBytes: number): string {
   return `${bytes.toString("utf8", 0, half)} […] ${bytes.toString("utf8", bytes.length - half)}`;
 }
 
+const LEFT_OUT = "Some messages were left out here.";
+
+/** `builtin/script` can write no summary, so it keeps whatever a real model wrote and marks the gap. */
+export function scriptSummary(summary: string | undefined): string {
+  if (summary === undefined) return LEFT_OUT;
+  return summary.endsWith(LEFT_OUT) ? summary : `${summary}\n\n${LEFT_OUT}`;
+}
+
 export function summaryRequest(summary: string | undefined, piece: Piece, maxOutputTokens?: number): ModelRequest {
   const lines = piece.passages.flatMap(({ messages }) => messages.map(render));
   const oversized = piece.passages.some(({ bytes }) => bytes > piece.maxBytes);
