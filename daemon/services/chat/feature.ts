@@ -2,6 +2,7 @@
 
 import Type from "typebox";
 import { JsonObject } from "../../../actors/records.ts";
+import { cutOffIfRevoked } from "../../api/revocation.ts";
 import { agentFor, type Route, route } from "../../api/route.ts";
 import { type Agent, agents } from "../../control/kinds/agents.ts";
 import type { Feature } from "../../feature.ts";
@@ -19,6 +20,7 @@ const Model = Type.Object({
 
 /** Clients add parameters of their own, such as `api-version`. */
 const query = Type.Object({});
+const CHATTING = { access: ["turns"], agentKeys: true, query } satisfies Partial<Route>;
 const READING = { method: "GET", access: ["read", "turns"], agentKeys: true, query } satisfies Partial<Route>;
 
 const modelOf = ({ name, createdAt }: Agent) => ({
@@ -30,18 +32,20 @@ const modelOf = ({ name, createdAt }: Agent) => ({
 
 export function chatFeature(services: Services): Feature {
   const { control } = services;
+  const complete = createCompletions(services);
   return {
     routes: [
       route({
+        ...CHATTING,
         method: "POST",
         path: "/openai/v1/chat/completions",
         summary: "Run a turn of the agent that `model` names, as OpenAI's Chat Completions API would answer",
-        access: ["turns"],
-        agentKeys: true,
-        query,
         body: ChatRequest,
         reply: JsonObject,
-        handle: createCompletions(services),
+        handle(call) {
+          cutOffIfRevoked(services, call, CHATTING);
+          return complete(call);
+        },
       }),
       route({
         ...READING,

@@ -21,6 +21,21 @@ const ENDPOINT = { path: "/mcp", access: ["turns"], agentKeys: true, query: Quer
 
 type McpCall = Omit<Call, "query"> & AgentCall;
 
+const LOOPBACK_ORIGIN = /^https?:\/\/(localhost|127\.0\.0\.1|\[::1\])(:\d+)?$/;
+
+/**
+ * MCP requires this against DNS rebinding, under which `Host` agrees with `Origin` and so proves nothing. A desktop
+ * app's own scheme passes, since no web page can have it.
+ */
+function checkOrigin({
+  request: {
+    headers: { origin },
+  },
+}: Pick<Call, "request">): void {
+  if (origin === undefined || !/^(https?:|null$)/i.test(origin) || LOOPBACK_ORIGIN.test(origin)) return;
+  throw new WritError("forbidden", "A web page may use MCP only from localhost. Send no Origin header.");
+}
+
 export function mcpFeature(services: Services): Feature {
   const agentRoute = agentRoutes(services.control);
   const claims = createClaims(services);
@@ -63,6 +78,7 @@ export function mcpFeature(services: Services): Feature {
     summary: "The agent's tools as an MCP server, over Streamable HTTP",
     reply: JsonObject,
     async handle(call) {
+      checkOrigin(call);
       const { caller, agent, body, query, reply } = call;
       if (query.boundKey && caller.key?.agentId === undefined) {
         const remedy = `Make one with \`writ key create --agent ${agent.name}\`.`;
@@ -85,7 +101,10 @@ export function mcpFeature(services: Services): Feature {
       method,
       summary: `Tells an MCP client that there is no ${what}`,
       status: 405,
-      handle: async ({ reply }) => reply.header("allow", "POST").send(),
+      async handle(call) {
+        checkOrigin(call);
+        return call.reply.header("allow", "POST").send();
+      },
     });
 
   return {

@@ -1,10 +1,10 @@
-import type { FastifyReply } from "fastify";
 import Type, { type Static } from "typebox";
 import type { Part } from "../../../actors/model-port.ts";
 import { EventSchema, JsonObject, Turn } from "../../../actors/records.ts";
 import { whenGone } from "../../api/delivery.ts";
 import { idempotencyKeyOf } from "../../api/headers.ts";
 import { decodeCursor, encodeCursor, PageOf, PageQuery, pageOf, queryOf } from "../../api/paging.ts";
+import { cutOffIfRevoked } from "../../api/revocation.ts";
 import { type AgentCall, agentRoutes, type Call, type Route } from "../../api/route.ts";
 import type { Control } from "../../control/control.ts";
 import { ThreadFacts } from "../../control/permissions.ts";
@@ -67,15 +67,22 @@ interface Needs {
   follower: Follower;
 }
 
+type Held = Pick<Call, "caller" | "request" | "reply">;
+
 export function turnRoutes({ store, control, turns, attachments, history, follower }: Needs): Route[] {
   const agentRoute = agentRoutes(control);
   const reading = { method: "GET", access: ["read", "turns"], agentKeys: true } satisfies Partial<Route>;
   const locate = ({ address, param, caller }: AgentCall & Pick<Call, "param" | "caller">) =>
     history.locate(address, param("id"), confinement(caller));
 
-  async function settled(address: TurnAddress, reply: FastifyReply): Promise<Turn> {
-    const turn = await follower.follow(address, isSettled, whenGone(reply));
-    reply.code(hasEnded(turn) || turn.status === "waiting" ? 200 : 202);
+  function hold(call: Held, address: TurnAddress, until: (turn: Turn) => boolean): Promise<Turn> {
+    cutOffIfRevoked({ store, control }, call, reading);
+    return follower.follow(address, until, whenGone(call.reply));
+  }
+
+  async function settled(call: Held, address: TurnAddress): Promise<Turn> {
+    const turn = await hold(call, address, isSettled);
+    call.reply.code(hasEnded(turn) || turn.status === "waiting" ? 200 : 202);
     return turn;
   }
 
@@ -103,7 +110,7 @@ export function turnRoutes({ store, control, turns, attachments, history, follow
         const address = await attachments.post(turns, caller, agent, posting, images);
         // A message that answers a question finds its turn still waiting on disk, until the answer is there too.
         if (!wait || threadId !== undefined) await store.flush();
-        return wait ? settled(address, reply) : history.turn(address);
+        return wait ? settled({ caller, request, reply }, address) : history.turn(address);
       },
     }),
     agentRoute({
@@ -133,9 +140,7 @@ export function turnRoutes({ store, control, turns, attachments, history, follow
       query: queryOf({ wait: Type.Optional(Type.Boolean({ description: "Answer only once it ends or waits" })) }),
       reply: Turn,
       handle: async (call) =>
-        call.query.wait
-          ? follower.follow(await locate(call), isSettled, whenGone(call.reply))
-          : history.turn(await locate(call)),
+        call.query.wait ? hold(call, await locate(call), isSettled) : history.turn(await locate(call)),
     }),
     agentRoute({
       method: "POST",
@@ -149,7 +154,7 @@ export function turnRoutes({ store, control, turns, attachments, history, follow
       async handle(call) {
         const address = await locate(call);
         await turns.cancel(call.caller, address, call.body.reason);
-        return call.query.wait ? follower.follow(address, hasEnded, whenGone(call.reply)) : history.turn(address);
+        return call.query.wait ? hold(call, address, hasEnded) : history.turn(address);
       },
     }),
     agentRoute({

@@ -61,6 +61,19 @@ test("a stream gives text while the model is still writing, and closing it cance
   assert.equal((await agent.settled((await turns())[0])).status, "cancelled");
 });
 
+test("deleting a key cuts off the requests that it has open, streaming or not", async (context) => {
+  const { workspace, agent, mock } = await chat(context, () => ({ text: ["Once", " upon"], fault: "stall" }));
+  const key = await workspace.key({ agentId: agent.id });
+  const chatting = (stream: boolean) =>
+    key.send("POST", "/openai/v1/chat/completions", { model: "helper", messages: [user("Hi")], stream });
+  const open = [chatting(true), chatting(false), key.send("POST", `${agent.path}/turns`, { input: "Hi", wait: true })];
+  const cut = Promise.all(open.map((reply) => assert.rejects(reply, { code: "UND_ERR_SOCKET" })));
+  await mock.request(2);
+  await workspace.delete(`/v1/api-keys/${key.keyId}`);
+  await cut;
+  await workspace.post(`${agent.path}/suspend`);
+});
+
 test("a stream holds each reply of the turn once, then the usage if it was asked for", async (context) => {
   const steps = () =>
     inOrder({ text: ["One ", "moment."], calls: [SET] }, { text: ["All ", "done."], truncated: true });

@@ -252,7 +252,10 @@ describe("an agent's tools over MCP", { concurrency: 4 }, () => {
     assertRefused(await (await workspace.key({ scopes: ["read"] })).send("POST", path, body), 403);
     const stranger = await workspace.key({ agentId: (await workspace.agent()).id });
     assertRefused(await stranger.send("POST", path, body), 404);
-    assert.equal((await key.send("GET", path)).status, 405);
+    assert.equal((await key.send("GET", path, undefined, { origin: "http://localhost:6274" })).status, 405);
+    for (const origin of ["https://example.com", "http://localhost.example.com", "null"]) {
+      assertRefused(await key.send("POST", path, body, { accept, origin }), 403, /web page/);
+    }
     for (const revision of ["2026-07-28", "1999-01-01"]) {
       const headers = { accept, "mcp-protocol-version": revision, "mcp-method": "tools/call", "mcp-name": PAY.name };
       assert.equal((await key.send("POST", path, body, headers)).status, 400);
