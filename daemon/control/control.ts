@@ -16,6 +16,9 @@ const CACHE_BYTES = 96 * 2 ** 20;
 /** Runs once a change is on disk, and before its caller is answered. */
 export type ChangeListener = (change: RecordChange) => Promise<void> | void;
 
+const touchesConfigs = ({ kind, before }: RecordChange) =>
+  !kind.outsideConfigs && (before !== undefined || !kind.usedByReference);
+
 function createCachedSource(store: Store) {
   const cache = new LRUCache<string, { value: unknown }>({ maxSize: CACHE_BYTES });
   let commits = 0;
@@ -82,7 +85,7 @@ export function createControl(store: Store, facilities: Facilities) {
         const { result, draft } = await open(caller, work);
         await commit(store, [...draft.writes]);
         forget(draft.writes.keys());
-        if (draft.changes.some(({ kind }) => !kind.outsideConfigs)) outdate(caller.workspaceId);
+        if (draft.changes.some(touchesConfigs)) outdate(caller.workspaceId);
         return { result, draft };
       });
       await Promise.all(draft.changes.flatMap((change) => listeners.map(async (listener) => listener(change))));

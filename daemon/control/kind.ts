@@ -80,6 +80,8 @@ export interface Kind<Body = { name: string }, Fields = object> {
   slashes?: true;
   /** No frozen configuration depends on these records. */
   outsideConfigs?: true;
+  /** A configuration takes one in only when another record names it, so a new one changes none. */
+  usedByReference?: true;
   /** Fields that keep their stored value when a workspace file leaves them out. */
   sticky?: (keyof Body & string)[];
 

@@ -1,7 +1,7 @@
 /** Turns a disk into a store: one synced batch is in flight while the next one gathers. */
 
 import { WritError } from "../errors.ts";
-import type { Reader, Store } from "./store.ts";
+import type { Range, Reader, Store } from "./store.ts";
 
 /** How long a write that nobody is waiting for may gather company. */
 const LINGER_MS = 5;
@@ -28,6 +28,11 @@ function newBatch(): Batch {
   });
   landed.catch(() => {});
   return { writes: new Map(), wanted: false, landed, settle };
+}
+
+function writesUnder({ writes }: Batch, { prefix }: Range): boolean {
+  for (const key of writes.keys()) if (key.startsWith(prefix)) return true;
+  return false;
 }
 
 function createWatchers() {
@@ -92,9 +97,6 @@ export function groupCommit(disk: Disk): Store {
 
   const hurry = () => void flush().catch(() => {});
 
-  const hasUnwritten = (prefix: string) =>
-    [gathering, flying].some((batch) => batch && Array.from(batch.writes.keys()).some((key) => key.startsWith(prefix)));
-
   return {
     durable: disk,
     watch,
@@ -122,7 +124,8 @@ export function groupCommit(disk: Disk): Store {
     },
 
     async range(range) {
-      if (broken || hasUnwritten(range.prefix)) await flush();
+      if (broken || writesUnder(gathering, range)) await flush();
+      else if (flying && writesUnder(flying, range)) await flying.landed;
       return disk.range(range);
     },
 

@@ -9,6 +9,7 @@ import type { Configs } from "./configs.ts";
 import { feedKeys } from "./feed-keys.ts";
 import { addressKey, dueKey, keys, seqKey } from "./keys.ts";
 import { pages, type Reader, readJson, type Write, type Writer } from "./store.ts";
+import { turnsPrefix } from "./turn-index.ts";
 
 /** A closed wait also says how it closed. */
 export type StoredWait = Wait & { resolution?: Event<"wait.resolved">["data"] & { at: string } };
@@ -43,6 +44,7 @@ function impliedWrites(address: ThreadAddress, event: Event, change: Change): Wr
       return [
         [`${keys.queue}${addressKey(address)}/${seqKey(event.seq)}`, event.turnId],
         [keys.turnThreads(address) + event.turnId, address.threadId],
+        [turnsPrefix(address.workspaceId) + event.turnId, addressKey(address)],
       ];
     case "tool.called":
       return [callWrite(address, event, change.events)];

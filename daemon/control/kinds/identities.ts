@@ -10,6 +10,7 @@ export const identities: Kind<Static<typeof Body>, { attributes: Record<string, 
   plural: "identities",
   singular: "identity",
   idPrefix: "idn",
+  usedByReference: true,
   body: Body,
   build: ({ attributes = {} }) => ({ attributes }),
 };

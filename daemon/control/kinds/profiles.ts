@@ -37,6 +37,7 @@ export const profiles: Kind<Body, Fields> = {
   plural: "profiles",
   singular: "profile",
   idPrefix: "prof",
+  usedByReference: true,
   body: Body,
 
   async build(

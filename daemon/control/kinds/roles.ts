@@ -11,6 +11,7 @@ export const roles: Kind<Static<typeof Body>, Required<RoleRules>> = {
   plural: "roles",
   singular: "role",
   idPrefix: "role",
+  usedByReference: true,
   body: Body,
   max: 64,
 

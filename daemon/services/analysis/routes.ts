@@ -1,5 +1,6 @@
 import Type from "typebox";
 import { authorize } from "../../api/auth.ts";
+import { whenOver } from "../../api/delivery.ts";
 import { sendJsonLines, wantsJsonLines } from "../../api/json-lines.ts";
 import { agentRoutes, type Route, route } from "../../api/route.ts";
 import type { Caller } from "../../caller.ts";
@@ -71,12 +72,14 @@ export function analysisRoutes(services: Services): Route[] {
       access: ["read"],
       query: Period,
       reply: Suggestion,
-      async handle({ agent: { id, name }, address: { workspaceId }, query }) {
+      async handle({ agent: { id, name }, address: { workspaceId }, query, reply }) {
         const config = await admission.preview(workspaceId, id);
         if (config === undefined) throw notFound("agent", name);
         const policy = { agent: { id, name }, identity: config.identity, config };
         const catalog = await catalogOf(control.records(workspaceId));
-        return suggestRole(store.durable, policy, catalog, { workspaceId, ...periodOf(query) });
+        const gone = new AbortController();
+        whenOver(reply.raw, () => gone.abort());
+        return suggestRole(store.durable, policy, catalog, { workspaceId, ...periodOf(query) }, gone.signal);
       },
     }),
   ];

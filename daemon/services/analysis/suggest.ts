@@ -70,6 +70,7 @@ export async function suggestRole(
   policy: Policy,
   catalog: ReadonlyMap<string, unknown>,
   filter: Pick<CallFilter, "workspaceId" | "since" | "until">,
+  signal?: AbortSignal,
 ): Promise<Suggestion> {
   const { agent, config } = policy;
   const { access } = toolboxOf(config);
@@ -79,6 +80,7 @@ export async function suggestRole(
   const pacer = createPacer();
   let count = 0;
   for await (const { calls } of searchCalls(reader, { ...filter, agentId: agent.id, verdicts: ["allow", "ask"] })) {
+    if (signal?.aborted) break;
     for (const call of calls) {
       // No role may name a built-in that is not in the catalog, such as the finder, which needs none.
       if (call.refused || (call.tool.startsWith("tool:builtin:") && !catalog.has(call.tool))) continue;

@@ -23,6 +23,7 @@ import {
   workspacePrefix,
 } from "../../store/keys.ts";
 import { clear, commit, pages, readJson, type Store, type Write } from "../../store/store.ts";
+import { turnsPrefix } from "../../store/turn-index.ts";
 import type { Workers } from "../../workers.ts";
 import type { Standings } from "./standing.ts";
 
@@ -76,6 +77,7 @@ export function createErasure({ store, control, workers, standing, erasers }: Ne
       for (const eraser of erasers) await eraser.thread?.(address);
       const pointers = [
         [keys.turns(address), keys.turnThreads(address)],
+        [keys.turns(address), turnsPrefix(address.workspaceId)],
         [keys.waits(address), keys.waitThreads(address)],
         [keys.links(address), ""],
       ] as const;
@@ -126,6 +128,12 @@ export function createErasure({ store, control, workers, standing, erasers }: Ne
   async function clearAgent(address: AgentAddress): Promise<void> {
     await standing.cancelAll(address, DELETED);
     for (const eraser of erasers) await eraser.agent?.(address);
+    for await (const page of pages(store, { prefix: keys.turnThreads(address), keysOnly: true })) {
+      await commit(
+        store,
+        page.map(([turnId]) => [turnsPrefix(address.workspaceId) + turnId, null]),
+      );
+    }
     const prefix = agentPrefix(address);
     for await (const page of pages(store, { prefix, keysOnly: true })) {
       const linked = page.flatMap(([key]) => LINK.exec(key)?.[1] ?? []);

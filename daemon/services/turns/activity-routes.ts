@@ -1,4 +1,4 @@
-/** What all of a workspace's agents are doing. Turns are kept by agent, so a read here costs one look-up for each. */
+/** What all of a workspace's agents are doing. */
 
 import type { ServerResponse } from "node:http";
 import Type from "typebox";
@@ -6,16 +6,15 @@ import type { AgentAddress } from "../../../actors/ports.ts";
 import { EventSchema, Turn } from "../../../actors/records.ts";
 import { stillAuthentic } from "../../api/auth.ts";
 import { drained, openEventStream } from "../../api/event-stream.ts";
-import { decodeCursor, encodeCursor, PageOf, PageQuery, queryOf } from "../../api/paging.ts";
+import { PageOf, PageQuery, pageOf, queryOf } from "../../api/paging.ts";
 import { agentFor, type Route, route } from "../../api/route.ts";
 import type { Control } from "../../control/control.ts";
-import { agents } from "../../control/kinds/agents.ts";
-import { controlKeys } from "../../control/records.ts";
 import { notFound, unlessMissing } from "../../errors.ts";
 import type { Limits } from "../../settings.ts";
-import { keys } from "../../store/keys.ts";
+import { addressIn } from "../../store/keys.ts";
 import type { Store } from "../../store/store.ts";
-import type { History, TurnAddress } from "./history.ts";
+import { turnsPrefix } from "../../store/turn-index.ts";
+import type { History } from "./history.ts";
 
 const EVENT_KEY = /^([^/]+)\/a\/([^/]+)\/t\/([^/]+)\/e\/\d+$/;
 /** This stream has no cursor to fall back on, so a reader that is this far behind is dropped. */
@@ -70,24 +69,7 @@ export function activityRoutes(needs: Needs): Route[] {
   const streamLive = createLiveStreams(needs);
   const reading = { method: "GET", access: ["read"] } satisfies Partial<Route>;
 
-  async function agentsOf(workspaceId: string): Promise<AgentAddress[]> {
-    const entries = await store.durable.range({
-      prefix: controlKeys.records(workspaceId, agents.plural),
-      keysOnly: true,
-    });
-    return entries.map(([agentId]) => ({ workspaceId, agentId }));
-  }
-
-  /** Ids sort by time, so once there are enough, an agent is asked only for turns that are newer than the oldest. */
-  async function latestTurns(workspaceId: string, limit: number, before: string | undefined) {
-    let latest: TurnAddress[] = [];
-    for (const agent of await agentsOf(workspaceId)) {
-      const range = { prefix: keys.turnThreads(agent), reverse: true, limit, before, after: latest[limit - 1]?.turnId };
-      const own = (await store.durable.range(range)).map(([turnId, threadId]) => ({ ...agent, threadId, turnId }));
-      latest = [...latest, ...own].sort((left, right) => (left.turnId < right.turnId ? 1 : -1)).slice(0, limit);
-    }
-    return latest;
-  }
+  const turnAt = (turnId: string, thread: string) => history.turn({ ...addressIn(thread), turnId });
 
   return [
     route({
@@ -96,12 +78,10 @@ export function activityRoutes(needs: Needs): Route[] {
       summary: "List the turns of all agents, newest first",
       query: PageQuery,
       reply: PageOf(Turn),
-      async handle({ caller, query: { limit = 100, cursor } }) {
-        const found = await latestTurns(caller.workspaceId, limit + 1, decodeCursor(cursor));
-        const turns = await Promise.all(found.slice(0, limit).map((turn) => history.turn(turn).catch(unlessMissing)));
-        const nextCursor = found.length > limit ? encodeCursor(found[limit - 1]?.turnId ?? "") : null;
-        return { data: turns.filter((turn) => turn !== undefined), nextCursor };
-      },
+      handle: ({ caller, query }) =>
+        pageOf(store.durable, { prefix: turnsPrefix(caller.workspaceId), reverse: true }, query, ([turnId, thread]) =>
+          turnAt(turnId, thread).catch(unlessMissing),
+        ),
     }),
     route({
       method: "GET",
@@ -110,11 +90,9 @@ export function activityRoutes(needs: Needs): Route[] {
       access: ["read", "turns"],
       reply: Turn,
       async handle({ caller, param }) {
-        for (const agent of await agentsOf(caller.workspaceId)) {
-          const threadId = await store.durable.get(keys.turnThreads(agent) + param("id"));
-          if (threadId !== undefined) return history.turn({ ...agent, threadId, turnId: param("id") });
-        }
-        throw notFound("turn", param("id"));
+        const thread = await store.durable.get(turnsPrefix(caller.workspaceId) + param("id"));
+        if (thread === undefined) throw notFound("turn", param("id"));
+        return turnAt(param("id"), thread);
       },
     }),
     route({
