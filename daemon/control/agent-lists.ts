@@ -3,17 +3,15 @@
 import { type FieldProblem, invalid } from "../errors.ts";
 import {
   type ArrangementKind,
-  arrangementKeys,
-  changeWrites,
   findArrangement,
+  namedArrangements,
   nextForm,
-  readArrangement,
   type Setting,
 } from "../services/arrangements/arrangement.ts";
+import { loggedWrites } from "../services/arrangements/change-log.ts";
 import { subscriptions } from "../services/feeds/subscription.ts";
 import { schedules } from "../services/schedules/schedule.ts";
-import { pages } from "../store/store.ts";
-import type { Agent } from "./kinds/agents.ts";
+import { agents } from "./kinds/agents.ts";
 import type { Transaction } from "./transaction.ts";
 
 export const AGENT_LISTS = [schedules, subscriptions] as ArrangementKind[];
@@ -48,21 +46,21 @@ export function createAgentLists(transaction: Transaction, managedBy: string | u
       const previous = await findArrangement(kind, store, setting.agent, body.name);
       const origin = previous ?? { createdBy: caller.name, managedBy };
       const after = await nextForm(kind, { body, previous, origin }, setting);
-      transaction.write(await changeWrites(kind, { before: previous, after }, setting));
+      transaction.write(await loggedWrites(kind, { before: previous, after }, setting, caller));
       return actionOf(previous, after);
     },
 
     /** Removes what this file once made and no longer holds, and gives their names. */
-    async prune(kind: ArrangementKind, agent: Agent): Promise<string[]> {
-      const setting = settingFor(agent.id);
+    async prune(kind: ArrangementKind): Promise<string[]> {
       const removed: string[] = [];
-      for await (const page of pages(store, { prefix: arrangementKeys.names(kind, setting.agent, false) })) {
-        for (const [name, id] of page.filter(([name]) => !places.has(placeKey(kind, agent.id, name)))) {
-          const before = await readArrangement(kind, store, setting.agent, id);
-          if (before?.managedBy !== managedBy) continue;
-          transaction.write(await changeWrites(kind, { before }, setting));
-          removed.push(name);
-        }
+      for await (const before of namedArrangements(kind, store, caller.workspaceId)) {
+        const { agentId, name = "" } = before;
+        if (before.managedBy !== managedBy || places.has(placeKey(kind, agentId, name))) continue;
+        // A deleted agent's are still being erased.
+        const agent = await records.find(agents, agentId);
+        if (agent === undefined) continue;
+        transaction.write(await loggedWrites(kind, { before }, settingFor(agentId), caller));
+        removed.push(`${agent.name}/${name}`);
       }
       return removed;
     },

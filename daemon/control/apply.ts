@@ -136,12 +136,8 @@ async function applyNested(transaction: Transaction, items: Item[], { managedBy,
       changes.push({ kind: kind.plural, name: `${agent?.name}/${entry.body.name}`, action });
     }
   }
-  for (const agent of prune ? await transaction.records.all(agents) : []) {
-    for (const kind of AGENT_LISTS) {
-      for (const name of await lists.prune(kind, agent)) {
-        changes.push({ kind: kind.plural, name: `${agent.name}/${name}`, action: "delete" });
-      }
-    }
+  for (const kind of prune ? AGENT_LISTS : []) {
+    for (const name of await lists.prune(kind)) changes.push({ kind: kind.plural, name, action: "delete" });
   }
   return changes;
 }

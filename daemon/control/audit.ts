@@ -1,5 +1,10 @@
 import Type, { type Static } from "typebox";
+import { newId } from "../../actors/ids.ts";
 import { JsonObject } from "../../actors/records.ts";
+import type { Caller } from "../caller.ts";
+import type { Write } from "../store/store.ts";
+import type { Meta } from "./kind.ts";
+import { controlKeys } from "./records.ts";
 
 /** One line of the change log. It holds records as the API shows them, and so no secret. */
 export const AuditEntry = Type.Object({
@@ -18,3 +23,25 @@ export const AuditEntry = Type.Object({
   after: Type.Optional(JsonObject),
 });
 export type AuditEntry = Static<typeof AuditEntry>;
+
+type Shown = Pick<Meta, "id" | "name" | "version" | "updatedAt">;
+
+export function auditWrites(caller: Caller, kind: string, before?: Shown, after?: Shown): Write[] {
+  const record = after ?? before;
+  if (record === undefined) return [];
+  const entry: AuditEntry = {
+    id: newId("change"),
+    at: after?.updatedAt ?? new Date().toISOString(),
+    by: caller.name,
+    keyId: caller.key?.id,
+    ...caller.turn,
+    action: after ? (before ? "update" : "create") : "delete",
+    kind,
+    recordId: record.id,
+    name: record.name,
+    version: record.version,
+    before,
+    after,
+  };
+  return [[controlKeys.audit(caller.workspaceId) + entry.id, JSON.stringify(entry)]];
+}

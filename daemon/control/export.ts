@@ -1,8 +1,7 @@
 /** A workspace as the file that would make it again. It is built from what replies show, and so holds no secret. */
 
 import type { TObject } from "typebox";
-import type { AgentAddress } from "../../actors/ports.ts";
-import { arrangementKeys, readArrangement } from "../services/arrangements/arrangement.ts";
+import { namedArrangements } from "../services/arrangements/arrangement.ts";
 import type { Reader } from "../store/store.ts";
 import { AGENT_LISTS } from "./agent-lists.ts";
 import type { WorkspaceFile } from "./apply.ts";
@@ -38,16 +37,17 @@ async function shownFields(kind: AnyKind, record: Stored<object>, records: Recor
   return { ...viewOf(record), ...(kind.plural === toolsets.plural && (await kind.bodyOf?.(record, records))) };
 }
 
-/** A file can hold only those that have a name, and that the agent did not make for itself. */
-async function listsOf(agent: AgentAddress, store: Reader, names: Map<unknown, string>): Promise<Fields> {
-  const lists: Record<string, Fields[]> = {};
+/** By agent id: its schedules and subscriptions. */
+async function listsOf(workspaceId: string, store: Reader, names: Map<unknown, string>) {
+  const byAgent = new Map<string, Record<string, Fields[]>>();
   for (const kind of AGENT_LISTS) {
-    for (const [, id] of await store.range({ prefix: arrangementKeys.names(kind, agent, false) })) {
-      const record = await readArrangement(kind, store, agent, id);
-      if (record) (lists[kind.plural] ??= []).push(entryOf(kind.body, record, names));
+    for await (const record of namedArrangements(kind, store, workspaceId)) {
+      const lists = byAgent.get(record.agentId) ?? {};
+      (lists[kind.plural] ??= []).push(entryOf(kind.body, record, names));
+      byAgent.set(record.agentId, lists);
     }
   }
-  return lists;
+  return byAgent;
 }
 
 export async function exportWorkspace(records: Records, store: Reader): Promise<WorkspaceFile> {
@@ -55,12 +55,11 @@ export async function exportWorkspace(records: Records, store: Reader): Promise<
   const file: Record<string, Fields[]> = {};
   for (const kind of KINDS) {
     const all = (await records.all(kind)).filter(({ name }) => name !== SCRIPT_MODEL);
+    const lists = kind.plural === agents.plural ? await listsOf(records.workspaceId, store, names) : undefined;
     for (const record of all.sort((left, right) => (left.name < right.name ? -1 : 1))) {
       names.set(record.id, record.name);
       const entry = entryOf(kind.body, await shownFields(kind, record, records), names);
-      const address = { workspaceId: records.workspaceId, agentId: record.id };
-      const lists = kind.plural === agents.plural && (await listsOf(address, store, names));
-      (file[kind.plural] ??= []).push({ ...entry, ...lists });
+      (file[kind.plural] ??= []).push({ ...entry, ...lists?.get(record.id) });
     }
   }
   return file;

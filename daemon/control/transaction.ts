@@ -1,11 +1,10 @@
 /** Changes to a workspace's records that land together or not at all, each versioned and logged. */
 
 import { isDeepStrictEqual } from "node:util";
-import { newId } from "../../actors/ids.ts";
 import type { Caller } from "../caller.ts";
 import { WritError } from "../errors.ts";
 import type { Reader, Write } from "../store/store.ts";
-import type { AuditEntry } from "./audit.ts";
+import { auditWrites } from "./audit.ts";
 import { type AnyKind, type Facilities, type Kind, type Stored, viewOf } from "./kind.ts";
 import { controlKeys, nameKey, type Records, recordsOf, type Source } from "./records.ts";
 
@@ -120,7 +119,7 @@ export class Transaction {
     if (after) this.write(await this.#entriesOf(kind, after));
     const change = { workspaceId: this.caller.workspaceId, kind: kind as unknown as AnyKind, before, after };
     this.draft.changes.push(change);
-    this.#log(change);
+    this.write(auditWrites(this.caller, kind.plural, before && viewOf(before), after && viewOf(after)));
   }
 
   async #entriesOf<Body, Fields>(kind: Kind<Body, Fields>, record: Stored<Fields>): Promise<Write[]> {
@@ -154,25 +153,5 @@ export class Transaction {
       `The ${kind.singular} ${record.name} is used by ${names}. Change or delete those first.`,
       holders,
     );
-  }
-
-  #log({ workspaceId, kind, before, after }: RecordChange): void {
-    const record = after ?? before;
-    if (record === undefined) return;
-    const entry: AuditEntry = {
-      id: newId("change"),
-      at: after?.updatedAt ?? new Date().toISOString(),
-      by: this.caller.name,
-      keyId: this.caller.key?.id,
-      ...this.caller.turn,
-      action: after ? (before ? "update" : "create") : "delete",
-      kind: kind.plural,
-      recordId: record.id,
-      name: record.name,
-      version: record.version,
-      before: before && { ...viewOf(before) },
-      after: after && { ...viewOf(after) },
-    };
-    this.write([[controlKeys.audit(workspaceId) + entry.id, JSON.stringify(entry)]]);
   }
 }

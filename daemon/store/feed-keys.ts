@@ -1,6 +1,7 @@
 /** Where feeds keep things. All that one feed holds lies under its prefix. */
 
-import { seqKey, workspacePrefix } from "./keys.ts";
+import type { AgentAddress } from "../../actors/ports.ts";
+import { agentPrefix, seqKey, workspacePrefix } from "./keys.ts";
 
 export interface FeedAddress {
   workspaceId: string;
@@ -17,6 +18,8 @@ export const feedKeys = {
   message: (feed: FeedAddress, seq: number) => feedKeys.messages(feed) + seqKey(seq),
   /** By the digest of an idempotency key: the seq of its message. */
   idempotency: (feed: FeedAddress) => `${feedPrefix(feed)}once/`,
+  /** By the digest of a subject, then by feed and seq: what an agent has published on subjects' threads. */
+  published: (agent: AgentAddress) => `${agentPrefix(agent)}published/`,
   /** By root cause: how many messages it has led to. */
   roots: (workspaceId: string) => `${workspacePrefix(workspaceId)}root/`,
 

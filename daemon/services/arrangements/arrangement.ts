@@ -13,8 +13,8 @@ import { Meta } from "../../control/kind.ts";
 import { looksLikeId, type Records } from "../../control/records.ts";
 import { asFields, checkName } from "../../control/save.ts";
 import { type FieldProblem, invalid, WritError } from "../../errors.ts";
-import { agentPrefix, keys, type Owner, ownerPrefix, threadPrefix } from "../../store/keys.ts";
-import { type Reader, readJson, type Write } from "../../store/store.ts";
+import { agentPrefix, keys, type Owner, ownerPrefix, threadPrefix, workspacePrefix } from "../../store/keys.ts";
+import { pages, type Reader, readJson, type Write } from "../../store/store.ts";
 import { validate } from "../../validation.ts";
 
 /** The maker of what an agent arranged for itself. */
@@ -29,7 +29,19 @@ export const Arrangement = Type.Object({
   subject: Type.Optional(Type.String({ description: "The subject whose alone it is" })),
   attributes: Type.Optional(JsonObject),
 });
-export type Arrangement = Static<typeof Arrangement>;
+export type Arrangement = Static<typeof Arrangement> & { madeWith?: MakingCall };
+
+/** The call with which an agent made an arrangement. It starts turns only while the agent's roles still allow that. */
+export interface MakingCall {
+  tool: string;
+  input: object;
+  trigger: string;
+}
+
+export function arrangementView(record: Arrangement & { hidden?: unknown }) {
+  const { hidden: _hidden, madeWith: _madeWith, ...shown } = record;
+  return shown;
+}
 
 export function arrangementBody<Properties extends TProperties>(properties: Properties) {
   const name = Type.Optional(Type.String({ minLength: 1, maxLength: 128 }));
@@ -81,9 +93,13 @@ export const arrangementKeys = {
   selfMade: ({ plural }: Plural, owner: Owner) => `${ownerPrefix(owner)}${plural}/self/`,
   ofThread: ({ plural }: Plural, agent: AgentAddress, threadId: string) =>
     `${threadPrefix({ ...agent, threadId })}${plural}/`,
+  /** By agent, then by name: all those that a workspace file could hold. */
+  named: ({ plural }: Plural, workspaceId: string) => `${workspacePrefix(workspaceId)}named/${plural}/`,
   /** The names that an agent picks are apart from the operator's, so that it can neither take one nor be adopted. */
-  names: ({ plural }: Plural, owner: Owner, selfMade: boolean) =>
-    `${selfMade ? ownerPrefix(owner) : agentPrefix(owner)}${plural}/name/`,
+  names: (kind: Plural, owner: Owner, selfMade: boolean): string =>
+    selfMade
+      ? `${ownerPrefix(owner)}${kind.plural}/name/`
+      : `${arrangementKeys.named(kind, owner.workspaceId)}${owner.agentId}/`,
 };
 
 export const readArrangement = <Body, Fields>(
@@ -103,6 +119,16 @@ export async function findArrangement<Body, Fields>(
   const names = arrangementKeys.names(kind, owner, selfMade);
   const id = looksLikeId(idOrName) ? idOrName : await store.get(names + idOrName.normalize());
   return id === undefined ? undefined : readArrangement(kind, store, owner, id);
+}
+
+/** Those with a name, which the agents did not make for themselves: by agent, in the order of their names. */
+export async function* namedArrangements(kind: ArrangementKind, store: Reader, workspaceId: string) {
+  for await (const page of pages(store, { prefix: arrangementKeys.named(kind, workspaceId) })) {
+    for (const [key, id] of page) {
+      const record = await readArrangement(kind, store, { workspaceId, agentId: key.slice(0, key.indexOf("/")) }, id);
+      if (record) yield record;
+    }
+  }
 }
 
 function entriesOf(kind: Plural, agent: AgentAddress, record: Arrangement): Write[] {
@@ -133,7 +159,7 @@ export async function changeWrites<Body, Fields>(
 }
 
 /** Who made it and, when the agent did, the thread facts that its new threads inherit. */
-export type Origin = Pick<Arrangement, "createdBy" | "managedBy" | "subject" | "attributes">;
+export type Origin = Pick<Arrangement, "createdBy" | "managedBy" | "subject" | "attributes" | "madeWith">;
 
 async function threadFacts(threadId: string | undefined, origin: Origin, { store, agent }: Setting) {
   if (threadId === undefined) return origin.createdBy === SELF ? origin : {};
@@ -156,7 +182,7 @@ export async function nextForm<Body, Fields>(
   validate(kind.body, body);
   const { name, threadId } = body as Pick<Arrangement, "name" | "threadId">;
   const { subject, attributes }: Partial<Origin> = await threadFacts(threadId, origin, setting);
-  const { createdBy, managedBy } = origin;
+  const { createdBy, managedBy, madeWith } = origin;
   if (name !== undefined) {
     checkName(name, false);
     const namesake = await findArrangement(
@@ -182,6 +208,7 @@ export async function nextForm<Body, Fields>(
     attributes,
     createdBy,
     managedBy,
+    madeWith,
     version,
     createdAt,
     updatedAt,

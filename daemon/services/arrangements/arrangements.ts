@@ -1,6 +1,7 @@
 /** Makes, changes and removes the arrangements of one kind, for the API and for an agent's own tools. */
 
 import type { AgentAddress } from "../../../actors/ports.ts";
+import type { Caller } from "../../caller.ts";
 import { agents } from "../../control/kinds/agents.ts";
 import { asFields } from "../../control/save.ts";
 import { notFound, WritError } from "../../errors.ts";
@@ -12,13 +13,16 @@ import {
   type Arrangement,
   type ArrangementKind,
   arrangementKeys,
+  arrangementView,
   changeWrites,
   findArrangement,
+  type MakingCall,
   nextForm,
   readArrangement,
   SELF,
   type Setting,
 } from "./arrangement.ts";
+import { loggedWrites } from "./change-log.ts";
 import { createStarter, type StarterNeeds } from "./starter.ts";
 
 export interface ArrangementNeeds extends StarterNeeds {
@@ -28,6 +32,7 @@ export interface ArrangementNeeds extends StarterNeeds {
 /** Changes are staged, and not yet on disk: flush the store before telling anyone of one. */
 export function createArrangements<Body, Fields>(kind: ArrangementKind<Body, Fields>, needs: ArrangementNeeds) {
   type Stored = Arrangement & Fields;
+  type Edit = Parameters<typeof nextForm<Body, Fields>>[1];
   const { store, control, now } = needs;
   const exclusive = createLocks();
   const starter = createStarter(needs);
@@ -38,10 +43,15 @@ export function createArrangements<Body, Fields>(kind: ArrangementKind<Body, Fie
       work({ store, records, agent: { workspaceId, agentId }, nowMs: now() }),
     );
 
-  async function put(setting: Setting, edit: Parameters<typeof nextForm<Body, Fields>>[1]) {
+  async function formOf(setting: Setting, edit: Edit): Promise<Stored> {
     await setting.records.get(agents, setting.agent.agentId);
-    const after = await nextForm(kind, edit, setting);
-    return { record: after, writes: await changeWrites(kind, { before: edit.previous, after }, setting) };
+    return nextForm(kind, edit, setting);
+  }
+
+  async function put(caller: Caller, setting: Setting, edit: Edit): Promise<Stored> {
+    const after = await formOf(setting, edit);
+    store.stage(await loggedWrites(kind, { before: edit.previous, after }, setting, caller));
+    return after;
   }
 
   /** For whoever already holds the arrangement's lock. */
@@ -62,27 +72,21 @@ export function createArrangements<Body, Fields>(kind: ArrangementKind<Body, Fie
   return {
     kind,
     read,
-    remove,
     discard,
     starter,
     /** Held, by id, while an arrangement starts a turn. */
     exclusive,
 
     async view(agent: AgentAddress, record: Stored, reader = store.durable) {
-      const { hidden: _hidden, ...shown } = record as Stored & { hidden?: unknown };
       const waitingOn = starter.reasonFor(agent.agentId, record.id);
-      return { ...shown, ...(await kind.progress(record, agent, reader)), waitingOn };
+      return { ...arrangementView(record), ...(await kind.progress(record, agent, reader)), waitingOn };
     },
 
-    create: (agent: AgentAddress, body: unknown, createdBy: string): Promise<Stored> =>
-      inWorkspace(agent, async (setting) => {
-        const { record, writes } = await put(setting, { body, origin: { createdBy } });
-        store.stage(writes);
-        return record;
-      }),
+    create: (caller: Caller, agent: AgentAddress, body: unknown) =>
+      inWorkspace(agent, (setting) => put(caller, setting, { body, origin: { createdBy: caller.name } })),
 
     /** Replaces the fields that `patch` names. `check` may refuse, given the record as it stands. */
-    update: (agent: AgentAddress, id: string, patch: unknown, check: (record: Stored) => void): Promise<Stored> =>
+    update: (caller: Caller, agent: AgentAddress, id: string, patch: unknown, check: (record: Stored) => void) =>
       exclusive(id, () =>
         inWorkspace(agent, async (setting) => {
           const previous = await read(agent, id);
@@ -90,16 +94,21 @@ export function createArrangements<Body, Fields>(kind: ArrangementKind<Body, Fie
           check(previous);
           const kept = Object.entries(previous).filter(([field]) => Object.hasOwn(kind.body.properties, field));
           const body = { ...Object.fromEntries(kept), ...asFields(patch) };
-          const { record, writes } = await put(setting, { body, previous, origin: previous });
-          store.stage(writes);
-          return record;
+          return put(caller, setting, { body, previous, origin: previous });
         }),
+      ),
+
+    delete: (caller: Caller, agent: AgentAddress, id: string) =>
+      exclusive(id, () =>
+        inWorkspace(agent, async (setting) =>
+          store.stage(await loggedWrites(kind, { before: await read(agent, id) }, setting, caller)),
+        ),
       ),
 
     /** An agent's own call. Its new threads have the subject and attributes of the one that it is on. */
     createOwn: <Output>(
       call: BuiltinCall,
-      body: Body,
+      { body, ...making }: { body: Body } & Omit<MakingCall, "trigger">,
       { limit, notBeforeMs }: { limit: number; notBeforeMs?: number },
       outputOf: (record: Stored) => Output,
     ) =>
@@ -108,11 +117,11 @@ export function createArrangements<Body, Fields>(kind: ArrangementKind<Body, Fie
         if (made.length >= limit) {
           throw new WritError("limit_reached", `An agent may make at most ${limit} ${kind.plural}. Remove one first.`);
         }
-        const { subject, attributes } = call.snapshot.claims;
-        const origin = { createdBy: SELF, subject, attributes };
-        const { record, writes } = await put({ ...setting, notBeforeMs }, { body, origin });
-        const output = outputOf(record);
-        store.stage([...writes, ...call.once(output)]);
+        const { subject, attributes, trigger } = call.snapshot.claims;
+        const origin = { createdBy: SELF, subject, attributes, madeWith: { ...making, trigger } };
+        const after = await formOf({ ...setting, notBeforeMs }, { body, origin });
+        const output = outputOf(after);
+        store.stage([...(await changeWrites(kind, { after }, setting)), ...call.once(output)]);
         return output;
       }),
 

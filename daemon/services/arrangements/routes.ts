@@ -58,7 +58,7 @@ export function arrangementRoutes<Body, Fields>(
       bodyHandling: "own",
       reply: View,
       status: 201,
-      handle: async (call) => saved(call, await arrangements.create(call.address, call.body, call.caller.name)),
+      handle: async (call) => saved(call, await arrangements.create(call.caller, call.address, call.body)),
     }),
     agentRoute({
       method: "GET",
@@ -79,7 +79,7 @@ export function arrangementRoutes<Body, Fields>(
       async handle(call) {
         const { id } = await find(call);
         const check = ({ version }: Arrangement) => checkVersion(id, version, expectedVersion(call.request));
-        return saved(call, await arrangements.update(call.address, id, call.body, check));
+        return saved(call, await arrangements.update(call.caller, call.address, id, call.body, check));
       },
     }),
     agentRoute({
@@ -90,7 +90,7 @@ export function arrangementRoutes<Body, Fields>(
       async handle(call) {
         const { id, version } = await find(call);
         checkVersion(id, version, expectedVersion(call.request));
-        await arrangements.remove(call.address, id);
+        await arrangements.delete(call.caller, call.address, id);
         await store.flush();
       },
     }),

@@ -131,7 +131,7 @@ export function createDelivery(
 
     const feed = await control.records(listener.workspaceId).find(feeds, listener.feedId);
     const telling = { feedName: feed?.name ?? listener.feedId, lost: queued.lost, shownBytes: limits.shownOutputBytes };
-    const outcome = await starter.start(listener.workspaceId, agent, {
+    const outcome = await starter.start(listener.workspaceId, agent, subscription, {
       turnId: turn.turnId,
       thread: existing ?? { id: turn.threadId, subject, attributes },
       request: wakeRequest(subscription, message, telling),

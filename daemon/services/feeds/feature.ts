@@ -18,7 +18,7 @@ export function feedsFeature(services: Services): Feature {
     tools: [...messageTools(feeds, services), ...subscriptionTools(feeds, services)],
     routes: [...feedRoutes(feeds, services), ...arrangementRoutes(feeds.arrangements, services)],
     due: feeds.due,
-    eraser: feeds.arrangements.eraser,
+    eraser: feeds.eraser,
     start: feeds.start,
     stop: feeds.stop,
   };

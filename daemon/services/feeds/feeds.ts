@@ -4,6 +4,7 @@ import type { DueEntry } from "../../store/due.ts";
 import type { FeedAddress } from "../../store/feed-keys.ts";
 import { commit } from "../../store/store.ts";
 import { createArrangements } from "../arrangements/arrangements.ts";
+import type { Eraser } from "../threads/erasure.ts";
 import { createDelivery, type DeliveryNeeds } from "./delivery.ts";
 import { createDispatcher, type Listener } from "./dispatcher.ts";
 import { createFeedWaits, type FeedWaitNeeds } from "./feed-waits.ts";
@@ -37,6 +38,17 @@ export function createFeeds(needs: Needs) {
   return {
     arrangements,
     publish: publisher.publish,
+    eraser: {
+      ...arrangements.eraser,
+      async subject(owner) {
+        await arrangements.eraser.subject(owner);
+        await retention.eraser.subject(owner);
+      },
+      async agent(agent) {
+        await arrangements.eraser.agent(agent);
+        await retention.eraser.agent(agent);
+      },
+    } satisfies Eraser,
     due: { eraseFeed, trimFeed: retention.trim, feedRoot: publisher.forgetRoot },
 
     async start(): Promise<void> {

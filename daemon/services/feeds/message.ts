@@ -3,7 +3,7 @@
 import Type, { type Static } from "typebox";
 import { sha256 } from "../../../policy/canonical-json.ts";
 import { type FeedAddress, feedKeys } from "../../store/feed-keys.ts";
-import { type Reader, readJson } from "../../store/store.ts";
+import { type Reader, readJson, type Write } from "../../store/store.ts";
 
 export const Seq = Type.Integer({ minimum: 0, maximum: 9_999_999_999, description: "Only messages after this seq" });
 
@@ -19,6 +19,7 @@ export const FeedMessage = Type.Object({
   root: Type.String({ description: "The message or the turn that began the chain which led to this one" }),
   depth: Type.Integer({ description: "Its place in that chain, from 1" }),
   data: Type.Unknown(),
+  erased: Type.Optional(Type.Literal(true, { description: "Its data went with the subject that it came from" })),
 });
 export type FeedMessage = Static<typeof FeedMessage>;
 
@@ -41,6 +42,13 @@ export const readSpan = async (store: Reader, feed: FeedAddress) =>
 export const readMessage = (store: Reader, feed: FeedAddress, seq: number) =>
   readJson<StoredMessage>(store, feedKeys.message(feed, seq));
 
+/** Adds or removes the entry by which the erasure of its subject finds a message. */
+export function subjectWrites(workspaceId: string, message: StoredMessage, value: "" | null): Write[] {
+  const { agentId, subjectDigest, feedId, seq } = message;
+  if (agentId === undefined || subjectDigest === undefined) return [];
+  return [[`${feedKeys.published({ workspaceId, agentId })}${subjectDigest}/${feedId}/${seq}`, value]];
+}
+
 export function messageView({ subjectDigest: _subject, onceKey: _once, ...message }: StoredMessage): FeedMessage {
   return message;
 }
@@ -57,6 +65,6 @@ export const messageForAgent = ({ seq, at, publisher, event, data }: FeedMessage
 export const digestOf = (subject: string | undefined) =>
   subject === undefined ? undefined : sha256(subject, "base64url");
 
-/** What was published on one subject's thread never reaches another subject's. */
-export const isVisibleTo = (subject: string | undefined, { subjectDigest }: StoredMessage) =>
-  subject === undefined || subjectDigest === undefined || subjectDigest === digestOf(subject);
+/** What was published on one subject's thread never reaches another subject's, nor any agent once it is erased. */
+export const isVisibleTo = (subject: string | undefined, { subjectDigest, erased }: StoredMessage) =>
+  !erased && (subject === undefined || subjectDigest === undefined || subjectDigest === digestOf(subject));

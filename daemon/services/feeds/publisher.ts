@@ -11,7 +11,7 @@ import type { DueEntry } from "../../store/due.ts";
 import { type FeedAddress, feedKeys } from "../../store/feed-keys.ts";
 import { dueKey } from "../../store/keys.ts";
 import type { Store, Write } from "../../store/store.ts";
-import { type FeedMessage, readMessage, readSpan, type StoredMessage } from "./message.ts";
+import { type FeedMessage, readMessage, readSpan, type StoredMessage, subjectWrites } from "./message.ts";
 
 /** A chain that outlasts this is too slow to be a runaway, and its depth still ends it. */
 const ROOT_COUNTED_MS = 7 * 86_400_000;
@@ -73,6 +73,7 @@ export function createPublisher(
       [feedKeys.span(feed), JSON.stringify({ first, last: seq })],
       ...(onceKey ? [[onceKey, String(seq)] as const] : []),
       ...counted,
+      ...subjectWrites(feed.workspaceId, message, ""),
       ...(alongside?.(message) ?? []),
     ]);
     published(feed, message, seq === first);

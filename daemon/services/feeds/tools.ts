@@ -110,10 +110,12 @@ export function subscriptionTools({ arrangements }: Feeds, services: Services) {
       description: "Be woken by each later message of a feed that matches. In where, input is the message's data",
       input: { ...fields, thread: ThreadChoice },
       effect: "write",
-      async run({ thread, ...given }, call) {
+      async run(input, call) {
+        const { thread, ...given } = input;
         const { feedId } = await feedNamed(services, given.feed, call);
         const body = { ...given, feed: feedId, threadId: threadIdOf(thread, call) };
-        return arrangements.createOwn(call, body, { limit: limits.ownSubscriptions }, ({ id }) => ({ id }));
+        const making = { tool: "tool:builtin:feeds.subscribe", input, body };
+        return arrangements.createOwn(call, making, { limit: limits.ownSubscriptions }, ({ id }) => ({ id }));
       },
     }),
     builtin({

@@ -65,7 +65,7 @@ export function createScheduler(needs: ArrangementNeeds & { limits: { ownSchedul
     const { threadId, subject, attributes, input: text } = schedule;
     const last = { lastThreadId: threadId ?? newId("thr"), lastTurnId: newId("turn") };
     const fired = { ...moved, ...last, fired: progress.fired + 1, lastFiredAt: new Date(nowMs).toISOString() };
-    const outcome = await starter.start(address.workspaceId, agent, {
+    const outcome = await starter.start(address.workspaceId, agent, schedule, {
       turnId: last.lastTurnId,
       thread: threadId ?? { id: last.lastThreadId, subject, attributes },
       request: {

@@ -37,14 +37,16 @@ export function scheduleTools({ arrangements }: Scheduler, needs: { store: Store
         "Have yourself started later with the given input. Give one of cron, everySeconds, at and inSeconds (once, from now)",
       input: { ...fields, inSeconds: Type.Optional(Seconds), thread: ThreadChoice },
       effect: "write",
-      async run({ inSeconds, thread, ...given }, call) {
+      async run(input, call) {
+        const { inSeconds, thread, ...given } = input;
         const nowMs = now();
         if (inSeconds !== undefined && given.at !== undefined) throw invalid("inSeconds", "stands in for at; keep one");
         const at = inSeconds === undefined ? given.at : new Date(nowMs + inSeconds * 1000).toISOString();
         const body = { ...given, at, threadId: threadIdOf(thread, call) };
         checkPace(checkedTiming(body, nowMs), nowMs, limits.ownScheduleSeconds);
         const allowance = { limit: limits.ownSchedules, notBeforeMs: nowMs + limits.ownScheduleSeconds * 1000 };
-        return arrangements.createOwn(call, body, allowance, (schedule) => ({
+        const making = { tool: "tool:builtin:schedules.create", input, body };
+        return arrangements.createOwn(call, making, allowance, (schedule) => ({
           id: schedule.id,
           nextAt: firstDueAt(schedule),
         }));

@@ -170,6 +170,37 @@ describe("subscriptions", { concurrency: 4 }, () => {
     assert.equal((await speaker.use("feeds.unsubscribe", { id: "s" })).status, "denied");
   });
 
+  test("an agent's own subscription wakes it only while its roles allow that feed", async () => {
+    const { api, publish } = await subscribed();
+    const onlyFeed = (value: string) => ({
+      allow: [{ tool: "tool:builtin:feeds.subscribe", where: [{ path: "input.feed", op: "eq", value }] }],
+    });
+    const agent = await api.agent(onlyFeed("news"));
+    const { output } = await agent.use("feeds.subscribe", { feed: "news" });
+    await api.patch(`/v1/roles/${agent.name}`, onlyFeed("other"));
+    await publish("secret");
+    const read = () => api.get(`${agent.path}/subscriptions/${output.id}`);
+    assert.equal((await eventually(read, ({ waitingOn }) => waitingOn === "not_allowed")).behind, 1);
+    await api.patch(`/v1/roles/${agent.name}`, onlyFeed("news"));
+    await eventually(read, ({ delivered }) => delivered === 1);
+  });
+
+  test("erasing a subject or an agent blanks what subjects' threads published, and no turn stays listed", async () => {
+    const { api, agent } = await subscribed();
+    for (const subject of ["one", "two", undefined]) {
+      await agent.use("feeds.publish", { feed: "news", data: subject ?? "shared" }, { thread: { subject } });
+    }
+    const dataOf = (messages: any[]) => messages.map(({ data }) => data);
+    const held = async () => dataOf((await api.get("/v1/feeds/news/messages")).data);
+    await api.delete(`${agent.path}/subjects/one`);
+    assert.deepEqual(await held(), [null, "two", "shared"]);
+    assert.deepEqual(dataOf((await agent.use("feeds.read", { feed: "news" })).output.messages), ["two", "shared"]);
+    assert.equal((await api.get("/v1/turns?limit=3")).nextCursor, null);
+    await api.delete(agent.path);
+    assert.deepEqual(await held(), [null, null, "shared"]);
+    assert.deepEqual(await api.get("/v1/turns?limit=1"), { data: [], nextCursor: null });
+  });
+
   test("a feed's id does not get round a role's condition on its name", async () => {
     const where = [{ path: "input.feed", op: "ne", value: "news" }];
     const { api, agent } = await subscribed({}, { allow: [{ tool: "tool:builtin:feeds.read", where }] });

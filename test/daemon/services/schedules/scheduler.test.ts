@@ -57,7 +57,8 @@ async function rig(context: TestContext, startAt: string) {
     }
     state.nowMs = Date.parse(time);
   }
-  const create = (body: object) => open().arrangements.create(address, { input: "go", ...body }, "operator");
+  const create = (body: object) =>
+    open().arrangements.create(operatorOf(workspaceId), address, { input: "go", ...body });
   const setStatus = (status: "held" | "active") =>
     control.transact(operatorOf(workspaceId), async (transaction) => {
       const agent = await transaction.records.get(agents, "a");
@@ -163,9 +164,15 @@ test("new input keeps the beat, and a new timing replaces it", async (context) =
   const { create, runUntil, fired, open, address } = await rig(context, "2027-01-01T00:00:00Z");
   const { id } = await create({ everySeconds: 3600 });
   await runUntil("2027-01-01T00:30:00Z");
-  await open().arrangements.update(address, id, { input: "other" }, () => {});
+  await open().arrangements.update(operatorOf(address.workspaceId), address, id, { input: "other" }, () => {});
   await runUntil("2027-01-01T01:30:00Z");
-  await open().arrangements.update(address, id, { everySeconds: null, cron: "15 3 * * *" }, () => {});
+  await open().arrangements.update(
+    operatorOf(address.workspaceId),
+    address,
+    id,
+    { everySeconds: null, cron: "15 3 * * *" },
+    () => {},
+  );
   await runUntil("2027-01-01T12:00:00Z");
   assert.deepEqual(
     fired.map(({ dueAt }) => dueAt.slice(11, 16)),

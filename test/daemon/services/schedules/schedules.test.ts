@@ -87,6 +87,31 @@ describe("schedules", { concurrency: true }, () => {
     assertRefused(await api.send("GET", `${path}/daily`), 404);
   });
 
+  test("each change by the API or a file is logged, with nothing of a subject", async () => {
+    const api = await daemon.workspace();
+    const agent = await api.agent({ name: "a" });
+    const body = { name: "daily", input: "go", cron: "@yearly" };
+    const file = (...schedules: object[]) => ({ managedBy: "m", agents: [{ name: "a", profileId: "a", schedules }] });
+    for (let time = 0; time < 2; time++) await api.post("/v1/apply", file(body));
+    await api.patch(`${agent.path}/schedules/daily`, { input: "stop" });
+    await api.post("/v1/apply?prune=true", file());
+    const { id: threadId } = await api.post(`${agent.path}/threads`, { subject: "private" });
+    const { id } = await api.post(`${agent.path}/schedules`, { ...body, input: "private", threadId });
+    await api.delete(`${agent.path}/schedules/${id}`);
+    const log = (await api.get("/v1/audit")).data.filter(({ kind }: any) => kind === "schedules").reverse();
+    assert.deepEqual(
+      log.map(({ action, name, after }: any) => [action, name, after?.input]),
+      [
+        ["create", "a/daily", "go"],
+        ["update", "a/daily", "stop"],
+        ["delete", "a/daily", undefined],
+        ["create", `a/${id}`, undefined],
+        ["delete", `a/${id}`, undefined],
+      ],
+    );
+    assert.doesNotMatch(JSON.stringify(log), /private/);
+  });
+
   test("an agent's own schedule fires as self, for its subject alone", async () => {
     const api = await daemon.workspace();
     const agent = await api.agent();
