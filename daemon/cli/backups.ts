@@ -8,6 +8,7 @@ import { json } from "node:stream/consumers";
 import { ApiError, ConnectionError } from "../client/index.ts";
 import { nodeTransport } from "../client/node-transport.ts";
 import { messageOf } from "../errors.ts";
+import { unreadable } from "../files/text.ts";
 import { syncFolder } from "../folders.ts";
 import { isIntact, openArchive, UnusableBackup } from "../services/backup/archive.ts";
 import type { Cli } from "./cli.ts";
@@ -72,13 +73,18 @@ export async function backUp(cli: Cli, file: string): Promise<void> {
   if (!("socketPath" in endpoint)) throw new Failure("Only the admin socket gives a backup. Use --data, not a URL.");
   if (file === "-") throw new Failure("A backup is read back and checked, so it needs a file. Give it a name.");
   const path = resolve(cli.cwd, file);
-  if (existsSync(path)) throw new Failure(`${file} already exists. Choose another name, or move it.`);
+  const checkFree = () => {
+    if (existsSync(path)) throw new Failure(`${file} already exists. Choose another name, or move it.`);
+  };
+  checkFree();
   if (!existsSync(dirname(path))) throw new Failure(`There is no folder ${dirname(file)}.`);
   const saved = await interruptible(cli, "What the daemon sent", async (signal) => {
     const draftPath = `${path}.${randomUUID().slice(0, 8)}.part`;
     const draft = await open(draftPath, "wx+", 0o600);
     try {
       const received = await receive(cli, download(endpoint.socketPath, signal), draft, signal);
+      // A backup takes long enough for another to have been given the same name.
+      checkFree();
       await rename(draftPath, path);
       await syncFolder(dirname(path));
       return received;
@@ -96,7 +102,7 @@ export async function restoreFrom(cli: Cli, name: string): Promise<void> {
   const { loadSettings } = await import("../files/config.ts");
   const { cwd, env, options } = cli;
   const { data, keysDir } = await loadSettings({ config: configFile(cli), cwd, env, flags: { data: options.data } });
-  const file = await open(resolve(cli.cwd, name));
+  const file = await open(resolve(cli.cwd, name)).catch(unreadable(name));
   const restored = await interruptible(cli, name, (signal) =>
     cli.progress("Checking and unpacking", () => restore(file, { data, keysDir }, signal)),
   ).finally(() => file.close());

@@ -37,6 +37,7 @@ interface Grant {
 }
 
 const grantsPrefix = (workspaceId: string) => `${workspacePrefix(workspaceId)}console/`;
+export const isGrantKey = (storeKey: string) => storeKey.startsWith(grantsPrefix(storeKey.split("/", 2)[1] ?? ""));
 
 export const isSessionToken = (secret: string) => secret.startsWith("writ-session.");
 

@@ -28,10 +28,11 @@ export function decodeText(bytes: Buffer, name: string): string {
   return text;
 }
 
+export const unreadable = (name: string) => (error: NodeJS.ErrnoException) => {
+  throw new FileError(`${name}: ${CAUSES[error.code ?? ""] ?? messageOf(error)}.`);
+};
+
 /** `name` is how messages refer to the file. */
 export async function readText(path: string, name = path): Promise<string> {
-  const bytes = await readFile(path).catch((error: NodeJS.ErrnoException) => {
-    throw new FileError(`${name}: ${CAUSES[error.code ?? ""] ?? messageOf(error)}.`);
-  });
-  return decodeText(bytes, name);
+  return decodeText(await readFile(path).catch(unreadable(name)), name);
 }

@@ -1,10 +1,11 @@
 /** Unpacks a backup into a draft beside its final place, and moves it there only once all of it has been checked. */
 
 import { existsSync } from "node:fs";
-import { type FileHandle, mkdir, mkdtemp, readFile, rename, rm, rmdir, writeFile } from "node:fs/promises";
+import { type FileHandle, mkdir, mkdtemp, readdir, readFile, rename, rm, rmdir, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { Readable } from "node:stream";
 import { json } from "node:stream/consumers";
+import { isGrantKey } from "../../console/sessions.ts";
 import { WritError } from "../../errors.ts";
 import { type Folders, keysFolder, storeFolder, syncFolder } from "../../folders.ts";
 import { KEY_FILE, openKeyring } from "../../keyring.ts";
@@ -22,11 +23,20 @@ export interface Restored {
   lostFiles: string[];
 }
 
+const DRAFT_PREFIX = "writ-restoring-";
+
 /** Registers how to take a step back, should a later one fail. */
 type OnFailure = (undo: () => Promise<unknown>) => void;
 
 const writeNew = (path: string, content: Part["body"], mode: number) =>
   writeFile(path, content, { flag: "wx", mode, flush: true });
+
+const discard = (folder: string) => rm(folder, { recursive: true, force: true });
+
+/** A console session may have been ended since the backup, and unlike a key it cannot be listed and revoked again. */
+async function entriesIn(body: Part["body"]): Promise<Entry[]> {
+  return ((await json(Readable.from(body))) as Entry[]).filter(([key]) => !isGrantKey(key));
+}
 
 async function unpack(parts: AsyncIterable<Part>, draft: string, store: Store): Promise<Restored> {
   let about: About | undefined;
@@ -39,7 +49,7 @@ async function unpack(parts: AsyncIterable<Part>, draft: string, store: Store): 
       throw new UnusableBackup(`was made by Writ ${about.version}, whose store this version cannot read. Upgrade Writ`);
     }
     if (kind === "keys") await writeNew(join(draft, KEY_FILE), body, 0o600);
-    else if (kind === "entries") await commit(store, (await json(Readable.from(body))) as Entry[]);
+    else if (kind === "entries") await commit(store, await entriesIn(body));
     else if (kind === "blob" && (await isIntact(part))) await writeNew(join(blobFolder(draft), name), body, 0o400);
     else if (kind === "blob") lostFiles.push(name);
   }
@@ -82,9 +92,8 @@ async function restoreSteps(file: FileHandle, folders: Folders, signal: AbortSig
   }
   const parts = await openArchive(file, signal);
   await makeFolder(data, onFailure);
-  const draft = await mkdtemp(join(data, "restoring-"));
-  const discard = () => rm(draft, { recursive: true, force: true });
-  onFailure(discard);
+  const draft = await mkdtemp(join(data, DRAFT_PREFIX));
+  onFailure(() => discard(draft));
   for (const folder of [blobFolder(draft), storeFolder(draft)]) await mkdir(folder, { mode: 0o700 });
   const store = groupCommit(await openLevelDisk(storeFolder(draft)));
   const restored = await unpack(parts, draft, store).finally(() => store.close());
@@ -98,7 +107,8 @@ async function restoreSteps(file: FileHandle, folders: Folders, signal: AbortSig
     onFailure(() => rename(folderIn(data), folderIn(draft)));
     await syncFolder(data);
   }
-  await discard();
+  // A restore that was killed has left its draft too, with the keys in it.
+  for (const name of await readdir(data)) if (name.startsWith(DRAFT_PREFIX)) await discard(join(data, name));
   return restored;
 }
 

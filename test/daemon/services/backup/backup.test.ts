@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { createHash, randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
@@ -41,6 +41,8 @@ test("a backup taken under load restores to a daemon whose receipts verify, and 
   await idle.run("Hello");
   await api.post("/v1/signing-keys/rotate");
   const { key } = await api.post("/v1/api-keys", { name: "app" });
+  const link = (await api.post("/v1/console/links", {})).path.split("/").at(-1);
+  const { token: session } = await daemon.withKey(link).post("/v1/console/sessions");
   const parked = await asker.run(pay(5));
   await api.post(`${timed.path}/schedules`, { input: "Tick", everySeconds: 1 });
   await api.post("/v1/feeds", { name: "news" });
@@ -68,6 +70,9 @@ test("a backup taken under load restores to a daemon whose receipts verify, and 
   assert.equal(saved.code, 0, saved.stderr);
   assert.deepEqual([readdirSync(cwd), statSync(file).mode & 0o777], [["saved"], 0o600]);
 
+  const killedDraft = join(data, "writ-restoring-killed");
+  mkdirSync(killedDraft, { recursive: true });
+  writeFileSync(join(killedDraft, "keyring.json"), "{}");
   const { held } = (await restore()).json();
   const stopped = held.map(({ agent, status, unfinished }: any) => `${agent} ${status} ${unfinished.at(-1)}`);
   assert.deepEqual(stopped, [
@@ -84,6 +89,7 @@ test("a backup taken under load restores to a daemon whose receipts verify, and 
   const sent = receiver.requests.length;
   const twin = await startTestDaemon({ data });
   try {
+    assertRefused(await twin.withKey(session).send("GET", "/v1/roles"), 401, /session has ended/);
     const again = twin.withKey(key);
     const turnsOf = async (agent: any): Promise<any[]> => (await again.get(`${agent.path}/turns?limit=1000`)).data;
     const ticks = (await turnsOf(timed)).length;
@@ -144,6 +150,7 @@ test("a backup is the store as of the moment it began, whatever is written or de
 
 test("a file that is cut short, altered, foreign or newer is refused, and leaves nothing behind", async (context) => {
   const { cwd, file, restore } = await backUp(context);
+  assert.equal((await restore("absent")).stderr, "writ: absent: there is no such file.\n");
   const good = readFileSync(file);
   const edited = (from: string | RegExp, to: string) => {
     const content = Buffer.from(good.subarray(0, -32).toString("latin1").replace(from, to), "latin1");
@@ -187,6 +194,17 @@ test("neither command overwrites a file, data or keys", async (context) => {
   const rotated = readFileSync(join(survivors, "keyring.json"));
   assert.equal((await restore("saved", { WRIT_KEYS_DIR: survivors })).code, 0);
   assert.ok(rotated.equals(readFileSync(join(survivors, "keyring.json"))));
+});
+
+test("a file that takes the name while a backup runs is kept", async (context) => {
+  const { cwd, file } = await backUp(context);
+  const server = createServer((_, response) => {
+    writeFileSync(join(cwd, "taken"), "Another");
+    response.end(readFileSync(file));
+  }).listen(join(cwd, "admin.sock"));
+  const { stderr } = await runWrit(["backup", "taken", "--data", cwd], { cwd }).finally(() => server.close());
+  assert.match(stderr, /taken already exists/);
+  assert.equal(readFileSync(join(cwd, "taken"), "utf8"), "Another");
 });
 
 test("a backup that is interrupted, or finds no daemon, leaves no file", async (context) => {
