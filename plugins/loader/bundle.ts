@@ -62,6 +62,9 @@ export async function bundlePlugin(source: PluginSource, onRead: OnRead): Promis
   }
 }
 
+/** esbuild knows extensions in lower case only. */
+const loaderFor = (path: string) => (/\.m?ts$/i.test(path) ? "ts" : /\.m?js$/i.test(path) ? "js" : "default");
+
 function confinement(root: string, onRead: OnRead): BundlerPlugin {
   const refuse = (text: string) => ({ errors: [{ text }] });
   return {
@@ -86,7 +89,7 @@ function confinement(root: string, onRead: OnRead): BundlerPlugin {
         if (real !== root) onRead(dirname(real));
         onRead(real);
         const contents = await readFile(real);
-        if (isUtf8(contents) && !contents.subarray(0, 2).includes(0)) return { contents, loader: "default" };
+        if (isUtf8(contents) && !contents.subarray(0, 2).includes(0)) return { contents, loader: loaderFor(path) };
         return refuse(`${basename(path)} is not UTF-8 text. Save it as UTF-8.`);
       });
     },

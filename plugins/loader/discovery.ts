@@ -4,9 +4,9 @@ import { type Stats, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 
 const EXTENSIONS = [".ts", ".js", ".mts", ".mjs"];
-const SOURCE_FILE = /^(.+)\.m?[tj]s$/;
+const SOURCE_FILE = /^(.+)\.m?[tj]s$/i;
 /** Editors' lock files and backups, type declarations, and what is there for the author's own tools. */
-const IGNORED = /^[.#~]|~$|\.d\.m?ts$|\.(bak|orig|old|tmp)(\.m?[tj]s)?$|___jb_|^node_modules$/;
+const IGNORED = /^[.#~]|~$|\.d\.m?ts$|\.(bak|orig|old|tmp)(\.m?[tj]s)?$|___jb_|^node_modules$/i;
 
 export interface PluginSource {
   name: string;

@@ -96,10 +96,11 @@ describe("a watched folder", { concurrency: true }, () => {
       "node_modules/index.js",
       "notes/a.ts",
     ];
-    const names = [...ignored, "one.ts", "one.js", "My Tools.ts"];
+    const names = [...ignored, "one.ts", "one.js", "My Tools.ts", "loud.TS"];
     const folder = writeFiles(Object.fromEntries(names.map((name) => [name, returning(1)])));
     const plugins = await watch(folder);
-    assert.deepEqual(plugins.names(), ["My Tools", "one"]);
+    assert.deepEqual(plugins.names(), ["My Tools", "loud", "one"]);
+    assert.equal(await plugins.value("loud"), 1);
     assert.match(plugins.get("My Tools")!.problem!.message, /cannot be a toolset's name/);
     assert.match(plugins.get("one")!.problem!.message, /one\.js and one\.ts each claim/);
     await plugins.changed("one", () => rmSync(join(folder, "one.js")));
