@@ -5,7 +5,7 @@ import { shortName } from "../../policy/tool-names.ts";
 import type { Event, Wait } from "../client/index.ts";
 import type { Cli } from "./cli.ts";
 import type { Style } from "./output.ts";
-import { oneLine, shellWord } from "./safe-text.ts";
+import { exactJson, oneLine, shellWord } from "./safe-text.ts";
 
 const BRIEF = 300;
 
@@ -23,12 +23,11 @@ export const counted = (count: number, singular: string) => `${count} ${singular
 
 /** The input is never cut short, since someone may approve what they read here. */
 export const callText = ({ tool, input }: { tool: string; input: unknown }) =>
-  oneLine(`${shortName(tool)} ${JSON.stringify(input)}`);
+  oneLine(`${shortName(tool)} ${exactJson(input)}`);
 
+/** No value is cut short, since what a change grants may lie at the end of a long list. */
 export function conditionsText(where: Condition[]): string {
-  return where
-    .map(({ path, op, value, valueFrom }) => `${path} ${op} ${valueFrom ?? brief(JSON.stringify(value))}`)
-    .join(" and ");
+  return where.map(({ path, op, value, valueFrom }) => `${path} ${op} ${valueFrom ?? exactJson(value)}`).join(" and ");
 }
 
 /** Gives nothing for an event whose type says it all. */

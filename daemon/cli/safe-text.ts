@@ -3,9 +3,12 @@
 /** Control characters but tab and newline, and the marks that reorder text or hide it. */
 const UNSAFE = /[^\P{Cc}\t\n]|[\u2028-\u202e\u2066-\u2069\u{e0000}-\u{e007f}]/gu;
 
+/** Whatever draws nothing, passes for a space, or moves other text. The last two are blank in most fonts. */
+export const UNSEEN = /((?:(?![ \n])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800\ufffc]){1,256})/u;
+
 /** The escapes are JSON's, so JSON that passes through here keeps its value. */
-function escaped(character: string): string {
-  return character.replace(/[^]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
+export function escaped(run: string): string {
+  return run.replace(/[^]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
 
 export function safeText(text: string): string {
@@ -16,6 +19,11 @@ export function safeText(text: string): string {
 export function oneLine(text: string, maxLength = Infinity): string {
   const line = safeText(text).replace(/[\t\n]+/g, " ");
   return line.length > maxLength ? `${line.slice(0, maxLength - 1).toWellFormed()}…` : line;
+}
+
+/** For a value that someone decides on, which must not pass for another. */
+export function exactJson(value: unknown): string {
+  return (JSON.stringify(value) ?? "").replace(new RegExp(UNSEEN, "gu"), escaped);
 }
 
 /** A word of a command that someone may paste into a shell. */

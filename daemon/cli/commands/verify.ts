@@ -29,7 +29,7 @@ function printProof(cli: Cli, { turnId, status, events, claims, calls }: Proof):
 export const registerVerify: Register = (program, cli) => {
   program
     .command("verify")
-    .description("Check a turn's receipt, with no daemon")
+    .description("check a turn's receipt, with no daemon")
     .argument("<receipt>", "the reply of GET /v1/agents/AGENT/turns/TURN/receipt, or - for stdin")
     .requiredOption("--keys <jwks>", "the reply of GET /v1/signing-keys")
     .addHelpText("after", examples("writ verify receipt.json --keys keys.json"))

@@ -99,6 +99,9 @@ test("a dry run shows changes and access but changes nothing, and --prune remove
     /^~ roles\/refunds\n- toolsets\/app\n1 to update, 1 to delete; \d+ unchanged. This was a dry run./,
   );
   assert.match(stdout, /support.*billing.refund.*lte 900/s);
+  const amounts = Array.from({ length: 200 }, (_, amount) => amount);
+  const listed = await applyText(EVERYTHING.replace("op: lte, value: 100", `op: in, value: [${amounts}]`), "--dry-run");
+  assert.ok(listed.stdout.includes(`input.amount in [${amounts}]`), listed.stdout);
   assert.equal((await workspace.get("/v1/roles/refunds")).version, 1);
   await applyText(edited, "--prune");
   assert.equal((await workspace.send("GET", "/v1/toolsets/app")).status, 404);

@@ -72,6 +72,12 @@ test("an approval is shown with the commands that answer it, which then show the
   assert.match((await writ("deny", second, "--reason", "Not today")).stdout, /denied: operator refused it: Not today/);
 });
 
+test("an approval shows the characters of its input that would draw nothing", async () => {
+  const { writ } = await setUp({ hooks: ASK });
+  const { stdout } = await writ("run", "support", call("memory.set", { key: "a", value: "é\u200b\u200f\u00a0\u3164" }));
+  assert.ok(stdout.includes(String.raw`"é\u200b\u200f\u00a0\u3164"`), stdout);
+});
+
 test("a key that may only approve can, and one that is bound to an agent can run and answer", async () => {
   const { workspace, agent } = await setUp({ hooks: ASK });
   const withKey = async (fields: object) => {

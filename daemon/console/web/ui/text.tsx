@@ -3,19 +3,14 @@
 import { type ComponentChildren, createContext } from "preact";
 import { useContext, useEffect, useMemo, useState } from "preact/hooks";
 import { shortName } from "../../../../policy/tool-names.ts";
+import { escaped, UNSEEN } from "../../../cli/safe-text.ts";
 import { clipped, count, fromNow } from "../format.ts";
 
-/** Whatever draws nothing, passes for a space, or moves other text. The last two are blank in most fonts. */
-const UNSEEN = /((?:(?![ \n])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800\ufffc]){1,256})/u;
 const JSON_STRING = /("[^"\\]*(?:\\.[^"\\]*)*":?)/;
 
 const FOLDED_LENGTH = 4000;
 /** Past this, an element for each string or each hidden run would slow the page down. */
 const MAX_DECORATED_LENGTH = 50_000;
-
-/** The escapes are JSON's, so JSON that is copied from the page keeps its value. */
-const escaped = (run: string) =>
-  run.replace(/[^]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
 
 export const hasUnseen = (text: string) => UNSEEN.test(text);
 
