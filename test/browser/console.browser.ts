@@ -5,11 +5,12 @@ import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { createServer, request } from "node:http";
 import type { AddressInfo } from "node:net";
+import { join } from "node:path";
 import { after, before, type TestContext, test } from "node:test";
 import type { Browser, BrowserContextOptions, Page } from "playwright-core";
 import { verifyReceipt } from "../../actors/receipt/verify.ts";
-import { runWrit } from "../support/cli.ts";
-import { call, EXAMPLE_PLUGINS, useDaemon } from "../support/daemon.ts";
+import { folderWith, runWrit } from "../support/cli.ts";
+import { call, EXAMPLE_PLUGINS, startTestDaemon, useDaemon } from "../support/daemon.ts";
 import { inOrder } from "../support/mock-model.ts";
 import { launchChromium, openTab, signInLink } from "./browser.ts";
 import { fullWorkspace, PAGES, quickstartWorkspace, refund } from "./sample.ts";
@@ -152,6 +153,27 @@ test("a refused message keeps its text and says why, and resuming lets it throug
   await button(page, "Suspend").waitFor();
   await button(page, "Send").click();
   await sees(page, '"refunded":true');
+});
+
+test("a restored agent says why it is held, and can be suspended without running first", async (context) => {
+  const { api, support } = await quickstartWorkspace(daemon);
+  await support.run(refund(250));
+  const cwd = folderWith(context);
+  await runWrit(["backup", "saved", "--data", daemon.settings.data], { cwd });
+  await runWrit(["restore", "saved"], { cwd });
+  const twin = await startTestDaemon({ data: join(cwd, "data"), toolsets: EXAMPLE_PLUGINS });
+  const page = await tab(context);
+  try {
+    await page.goto((await runWrit(["console", "-w", api.name], { cwd })).stdout.trim());
+    await page.getByRole("link", { name: "support" }).first().click();
+    await sees(page, "may have run since the backup");
+    await button(page, "Resume").waitFor();
+    for (const name of ["Suspend", "Cancel its turns and suspend"]) await button(page, name).click();
+    await page.getByRole("heading", { name: "support suspended" }).waitFor();
+    await page.close();
+  } finally {
+    await twin.close();
+  }
 });
 
 test("on a phone, an approval arrives by itself, shows its exact input, and runs once approved", async (context) => {

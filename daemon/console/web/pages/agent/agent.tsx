@@ -8,7 +8,7 @@ import { href } from "../../route.ts";
 import { useSession } from "../../session.ts";
 import { Badge } from "../../ui/badge.tsx";
 import { Opener, PageHead, Tabs } from "../../ui/layout.tsx";
-import { describeError, Loaded, Problem } from "../../ui/notices.tsx";
+import { describeError, Loaded, Notice, Problem } from "../../ui/notices.tsx";
 import { Plain } from "../../ui/text.tsx";
 import { useAction, useLoad } from "../../use-load.ts";
 import { NameOf } from "../records.tsx";
@@ -42,13 +42,9 @@ function Spending({ agent }: { agent: Agent }) {
   return ` · ${of(value.turns, maxTurns, "turn")}, ${of(value.tokens, maxTokens, "token")} and ${money} ${PERIODS[value.period]}`;
 }
 
-function StandingControl({ agent, onChanged }: { agent: Agent; onChanged(): void }) {
-  const { suspend, resume } = useSession().client.agent(agent.id);
-  const change = useAction(async () => {
-    await (agent.status === "active" ? suspend() : resume());
-    onChanged();
-  });
-  const button = (look: string, label: string) => (
+function Change({ look, label, act }: { look: string; label: string; act(): Promise<unknown> }) {
+  const change = useAction(act);
+  return (
     <>
       <Problem error={change.error} />
       <button type="button" class={look} disabled={change.isBusy} onClick={change.run}>
@@ -56,16 +52,29 @@ function StandingControl({ agent, onChanged }: { agent: Agent; onChanged(): void
       </button>
     </>
   );
-  if (agent.status !== "active") return button("primary", "Resume");
+}
+
+/** A held agent gets both, since its unfinished work may be either dropped or run. */
+function StandingControl({ agent, onChanged }: { agent: Agent; onChanged(): void }) {
+  const { suspend, resume } = useSession().client.agent(agent.id);
   return (
-    <Opener label="Suspend" title="Suspend this agent?" look="danger">
-      {() => (
-        <>
-          <p>Its running, queued and waiting turns are cancelled for good. It starts no others until it is resumed.</p>
-          <div class="row end">{button("danger", "Cancel its turns and suspend")}</div>
-        </>
+    <>
+      {agent.status !== "suspended" && (
+        <Opener label="Suspend" title="Suspend this agent?" look="danger">
+          {() => (
+            <>
+              <p>
+                Its running, queued and waiting turns are cancelled for good. It starts no others until it is resumed.
+              </p>
+              <div class="row end">
+                <Change look="danger" label="Cancel its turns and suspend" act={() => suspend().then(onChanged)} />
+              </div>
+            </>
+          )}
+        </Opener>
       )}
-    </Opener>
+      {agent.status !== "active" && <Change look="primary" label="Resume" act={() => resume().then(onChanged)} />}
+    </>
   );
 }
 
@@ -89,6 +98,12 @@ export function AgentPage({ agentId, route: [tabId, threadId] }: { agentId: stri
             <NameOf id={agent.identity} records="identities" />
             <Spending agent={agent} />
           </PageHead>
+          {agent.status === "held" && (
+            <Notice tone="warn">
+              This agent was restored with unfinished work, which may have run since the backup. Nothing runs until you
+              resume it, so first cancel what must not run again.
+            </Notice>
+          )}
           <Tabs current={current} tabs={TABS.map((tab) => ({ ...tab, href: href("agents", agent.id, tab.id) }))} />
           <Tab agent={agent} threadId={threadId} />
         </>
