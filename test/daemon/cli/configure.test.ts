@@ -1,7 +1,11 @@
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { test } from "node:test";
+import { parse } from "yaml";
 import { KINDS } from "../../../daemon/cli/kinds.ts";
+import { WorkspaceFile } from "../../../daemon/control/apply.ts";
+import { Settings } from "../../../daemon/settings.ts";
+import { validate } from "../../../daemon/validation.ts";
 import { folderWith, runWrit, writFor } from "../../support/cli.ts";
 import { EXAMPLE_PLUGINS, useDaemon } from "../../support/daemon.ts";
 import { startMockModel } from "../../support/mock-model.ts";
@@ -99,7 +103,7 @@ test("a dry run shows changes and access but changes nothing, and --prune remove
     /^~ roles\/refunds\n- toolsets\/app\n1 to update, 1 to delete; \d+ unchanged. This was a dry run./,
   );
   assert.match(stdout, /support.*billing.refund.*lte 900/s);
-  const amounts = Array.from({ length: 200 }, (_, amount) => amount);
+  const amounts = Array.from({ length: 200 }, (_, amount) => amount).join();
   const listed = await applyText(EVERYTHING.replace("op: lte, value: 100", `op: in, value: [${amounts}]`), "--dry-run");
   assert.ok(listed.stdout.includes(`input.amount in [${amounts}]`), listed.stdout);
   assert.equal((await workspace.get("/v1/roles/refunds")).version, 1);
@@ -117,6 +121,24 @@ test("the manual's example applies", async (context) => {
   );
   const { stdout, stderr } = await writ("apply", "-f", "workspace.yaml", "--prune");
   assert.deepEqual([stdout.split("\n").at(-2), stderr], ["5 created; 0 unchanged.", ""]);
+});
+
+test("each YAML example in the manual fits the schema of its kind of file", () => {
+  const docs = new URL("../../../docs/", import.meta.url);
+  const pages = readdirSync(docs).filter((name) => name.endsWith(".md"));
+  const blocks = pages.flatMap((name) => [
+    ...readFileSync(new URL(name, docs), "utf8").matchAll(/```yaml\n(.*?)```/gs),
+  ]);
+  let checked = 0;
+  for (const [, text] of blocks) {
+    const value = parse(text);
+    const example = value.hooks ? { profiles: [{ name: "example", models: [], ...value }] } : value;
+    const schema = [WorkspaceFile, Settings].find(({ properties }) => Object.keys(example)[0] in properties);
+    if (schema === undefined) continue;
+    checked++;
+    assert.doesNotThrow(() => validate(schema, example), text);
+  }
+  assert.ok(checked >= 15, `Only ${checked} examples were found`);
 });
 
 test("the daemon's refusals and warnings come back with the file's lines", async (context) => {
