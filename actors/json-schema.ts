@@ -19,6 +19,18 @@ export function nestsTooDeeply(value: unknown, room = MAX_JSON_DEPTH): boolean {
   return room === 0 || Object.values(value).some((member) => nestsTooDeeply(member, room - 1));
 }
 
+/** `1e999` parses as Infinity, which would be decided on as a number, and then stored and sent as null. */
+function holdsInfinity(value: unknown): boolean {
+  if (typeof value === "number") return !Number.isFinite(value);
+  return typeof value === "object" && value !== null && Object.values(value).some(holdsInfinity);
+}
+
+/** Why JSON that came from outside cannot be taken in, as words that follow its name. */
+export function flawIn(value: unknown): string | undefined {
+  if (nestsTooDeeply(value)) return `nests more than ${MAX_JSON_DEPTH} levels deep`;
+  return holdsInfinity(value) ? "holds a number that is too large" : undefined;
+}
+
 /** A pattern that needs backtracking goes unchecked: no input may stall a thread, and policy never relies on it. */
 function linearPattern(pattern: string) {
   const toString = () => pattern;

@@ -5,6 +5,8 @@ import type { VerifiedSnapshot } from "../policy/snapshot.ts";
 /** An image is held in the blob store under its digest, so that the journal stays small. */
 export type Part = { type: "text"; text: string } | { type: "image"; mediaType: string; sha256: string };
 
+export const textPart = (text: string): Part => ({ type: "text", text });
+
 export interface ModelCall {
   /** Our own id: unique, and made of letters, digits and underscores. */
   callId: string;

@@ -2,6 +2,7 @@
 
 import { mkdir } from "node:fs/promises";
 import type { Logger } from "pino";
+import { MAX_DOCUMENT_BYTES } from "../plugins/acceptable.ts";
 import { watchPlugins } from "../plugins/loader/folder.ts";
 import { createSandbox } from "../plugins/sandbox/sandbox.ts";
 import { daemonIn } from "./caller.ts";
@@ -26,8 +27,6 @@ import { StartError } from "./start-error.ts";
 import { createConfigs } from "./store/configs.ts";
 import { groupCommit } from "./store/group-commit.ts";
 import { openLevelDisk } from "./store/level-disk.ts";
-
-const MAX_DOCUMENT_BYTES = 64 * 2 ** 20;
 
 /** Registers something to do when the daemon stops. They run last first. */
 export type OnClose = (close: () => unknown) => void;

@@ -1,5 +1,8 @@
 /** What Writ accepts from a server or a document that it does not control. */
 
+/** The size of an OpenAPI document. */
+export const MAX_DOCUMENT_BYTES = 64 * 2 ** 20;
+
 export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }

@@ -6,7 +6,7 @@ import Fastify, { type FastifyError, type FastifyInstance, type FastifyReply, ty
 import type { Logger } from "pino";
 import Type from "typebox";
 import { ChannelClosed } from "../../actors/channel.ts";
-import { MAX_JSON_DEPTH, nestsTooDeeply } from "../../actors/json-schema.ts";
+import { flawIn } from "../../actors/json-schema.ts";
 import type { Caller } from "../caller.ts";
 import type { Control } from "../control/control.ts";
 import { ERRORS, invalid, messageOf, WritError } from "../errors.ts";
@@ -44,7 +44,8 @@ function parseBody(bytes: unknown): unknown {
     // The parser quotes the text around the fault, which may be a secret.
     throw invalid("", `The body is not JSON in UTF-8${/ at position \d+/.exec(messageOf(error))?.[0] ?? ""}`);
   }
-  if (nestsTooDeeply(body)) throw invalid("", `The body nests more than ${MAX_JSON_DEPTH} levels deep`);
+  const flaw = flawIn(body);
+  if (flaw) throw invalid("", `The body ${flaw}`);
   return body;
 }
 const UTF8 = new TextDecoder("utf-8", { fatal: true });

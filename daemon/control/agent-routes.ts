@@ -16,6 +16,7 @@ import type { Admission } from "./admission.ts";
 import { catalogOf } from "./catalog.ts";
 import type { Control } from "./control.ts";
 import { viewOf } from "./kind.ts";
+import { Effect } from "./kinds/toolset-body.ts";
 import { CheckBody, CheckResult, checkCall, Permissions, permissionsOf } from "./permissions.ts";
 
 const USAGE_DAYS = 92;
@@ -35,7 +36,7 @@ export const CatalogTool = Type.Object({
   id: Type.String(),
   description: Type.String(),
   input: JsonObject,
-  effect: Type.Enum(["read", "idempotent", "write"]),
+  effect: Effect,
 });
 
 interface Needs {

@@ -1,5 +1,6 @@
 import { Ajv, type Options } from "ajv";
 import { Ajv2020 } from "ajv/dist/2020.js";
+import { messageOf } from "../acceptable.ts";
 
 const OPTIONS: Options = { strict: false, validateFormats: false, logger: false, code: { optimize: false } };
 
@@ -31,7 +32,7 @@ export function findSchemaFault(schema: Record<string, unknown>): { path: string
   } catch (error) {
     return {
       path: [],
-      complaint: `is not a usable JSON Schema: ${error instanceof Error ? error.message : "unknown"}.`,
+      complaint: `is not a usable JSON Schema: ${messageOf(error)}.`,
     };
   }
 }

@@ -1,4 +1,4 @@
-import { setTimeout as delay } from "node:timers/promises";
+import { setTimeout as sleep } from "node:timers/promises";
 import { Client, type Transport } from "@modelcontextprotocol/client";
 import { messageOf } from "../acceptable.ts";
 import type { Link } from "../toolset.ts";
@@ -96,7 +96,7 @@ async function keepListening(client: Client, options: ConnectOptions, signal: Ab
     if (subscription && !first) options.onListChanged();
     await subscription?.closed;
     if (Date.now() - openedAt > MAX_RELISTEN_MS) pauseMs = MIN_RELISTEN_MS;
-    await delay(pauseMs, undefined, { signal, ref: false }).catch(() => {});
+    await sleep(pauseMs, undefined, { signal, ref: false }).catch(() => {});
     pauseMs = Math.min(pauseMs * 2, MAX_RELISTEN_MS);
   }
 }

@@ -1,11 +1,10 @@
-import { isRecord, messageOf } from "../acceptable.ts";
+import { isRecord, MAX_DOCUMENT_BYTES, messageOf } from "../acceptable.ts";
 import type { Link } from "../toolset.ts";
 import { readBody } from "./body.ts";
 
 /** An object of the document, of which nothing is known until it is checked. */
 export type Node = Record<string, unknown>;
 
-const MAX_DOCUMENT_BYTES = 64 * 1024 * 1024;
 const FETCH_TIMEOUT_MS = 30_000;
 const MAX_REFERENCE_HOPS = 32;
 

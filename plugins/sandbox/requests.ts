@@ -1,5 +1,6 @@
 /** Carries out one call's `fetch`es. A response is read whole before the guest sees any of it. */
 
+import { messageOf } from "../acceptable.ts";
 import { OutboundError, type Send } from "../toolset.ts";
 import { type GuestRequest, type Resume, sizeText } from "./protocol.ts";
 
@@ -82,7 +83,7 @@ export class Requests {
     } catch (error) {
       this.#ports.hold(-heldBytes);
       this.#hasLostAnswer ||= isAnswered || !(error instanceof OutboundError) || error.sent;
-      return { text: JSON.stringify({ id, error: error instanceof Error ? error.message : String(error) }) };
+      return { text: JSON.stringify({ id, error: messageOf(error) }) };
     }
   }
 }

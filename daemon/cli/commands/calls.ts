@@ -8,7 +8,7 @@ import { withPeriod } from "./policy/period.ts";
 
 const USUAL_LIMIT = 50;
 
-function wholeNumber(text: string): number {
+function atLeastOne(text: string): number {
   if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError("It must be a whole number, 1 or more.");
   return Number(text);
 }
@@ -54,7 +54,7 @@ export const registerCalls: Register = (program, cli) => {
     .option("--tool <tool>", "only this tool's: a name such as billing.refund or billing.*, or a selector")
     .option("--verdict <verdicts>", "only allow, ask, block or deny; several with commas between");
   withPeriod(command)
-    .option("-n, --limit <count>", `at most so many (default: ${USUAL_LIMIT}, or all with --jsonl)`, wholeNumber)
+    .option("-n, --limit <count>", `at most so many (default: ${USUAL_LIMIT}, or all with --jsonl)`, atLeastOne)
     .option("--jsonl", "export as JSON Lines")
     .addHelpText("after", examples("writ calls --verdict deny,block --since 1d", "writ calls --jsonl > calls.jsonl"))
     .action((options) => listCalls(cli, options));

@@ -1,5 +1,6 @@
 import type { Scope } from "../../caller.ts";
 import { examples, type Register, severalValues } from "../cli.ts";
+import { spanMs } from "../span.ts";
 
 interface KeyOptions {
   scopes?: Scope[];
@@ -7,12 +8,10 @@ interface KeyOptions {
   expires?: string;
 }
 
-const UNIT_MS: Record<string, number> = { m: 60_000, h: 3_600_000, d: 86_400_000 };
-
 /** Whatever is not a span is left for the daemon to read as a time. */
 function expiryOf(text: string): string {
-  const [, count, unit = ""] = /^(\d{1,5})([mhd])$/.exec(text) ?? [];
-  return count === undefined ? text : new Date(Date.now() + Number(count) * (UNIT_MS[unit] ?? 0)).toISOString();
+  const lifeMs = spanMs(text);
+  return lifeMs === undefined ? text : new Date(Date.now() + lifeMs).toISOString();
 }
 
 export const registerKey: Register = (program, cli) => {

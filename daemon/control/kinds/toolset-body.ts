@@ -9,7 +9,7 @@ import { checkUrl, checkUserSchema } from "../../validation.ts";
 import { bodySchema } from "../kind.ts";
 import { Hosts } from "./connections.ts";
 
-const Effect = Type.Enum(["read", "idempotent", "write"]);
+export const Effect = Type.Enum(["read", "idempotent", "write"]);
 const Globs = Type.Array(Type.String({ minLength: 1, maxLength: 256 }), { maxItems: 1024 });
 
 const ClientTool = Type.Object(

@@ -1,7 +1,8 @@
 /** `builtin/script`: a stand-in for a model that makes the calls which its input spells out, and reports the results. */
 
 import { newId } from "../../../actors/ids.ts";
-import type { Message, ModelCall, ModelReply, Part } from "../../../actors/model-port.ts";
+import type { Message, ModelCall, ModelReply } from "../../../actors/model-port.ts";
+import { textOf } from "../../../actors/transcript.ts";
 import { parseArguments } from "./arguments.ts";
 
 const CALL_LINE = /^call\s+([^\s{]+)(.*)$/is;
@@ -9,10 +10,6 @@ const CALL_LINE = /^call\s+([^\s{]+)(.*)$/is;
 const USAGE_HINT =
   "This is builtin/script, which is not a language model. It runs each line of the form " +
   '`call NAMESPACE.TOOL {"field":"value"}`. Add a real model with `writ model add`.';
-
-function textOf(parts: Part[]): string {
-  return parts.map((part) => (part.type === "text" ? part.text : `(${part.mediaType})`)).join("\n");
-}
 
 function callsIn(text: string): ModelCall[] {
   return text.split(/\r\n?|\n/).flatMap((line) => {

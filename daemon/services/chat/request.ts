@@ -2,7 +2,7 @@
 
 import Type, { type Static, type TSchema } from "typebox";
 import type { TurnRequest } from "../../../actors/events.ts";
-import type { Message, Part } from "../../../actors/model-port.ts";
+import { type Message, type Part, textPart } from "../../../actors/model-port.ts";
 import { JsonObject } from "../../../actors/records.ts";
 import { invalid } from "../../errors.ts";
 import { checkUserSchema } from "../../validation.ts";
@@ -52,12 +52,11 @@ const LABELS: Partial<Record<ChatMessage["role"], string>> = {
   function: TOOL_RESULT,
 };
 
-const text = (text: string): Part => ({ type: "text", text });
 const isBlank = (part: Part) => part.type === "text" && part.text.trim() === "";
 
 /** Adds the bytes of each image to `images`. */
 function partsOf({ content }: ChatMessage, path: string, images: Image[]): Part[] {
-  const parts: Part[] = typeof content === "string" ? [text(content)] : [];
+  const parts: Part[] = typeof content === "string" ? [textPart(content)] : [];
   for (const [position, part] of Array.isArray(content) ? content.entries() : []) {
     const at = `${path}.content[${position}]`;
     const words = part.text ?? part.refusal;
@@ -66,17 +65,17 @@ function partsOf({ content }: ChatMessage, path: string, images: Image[]): Part[
       const image = decodeImage(`${at}.image_url.url`, url);
       images.push(image);
       parts.push(image.part);
-    } else if (typeof words === "string") parts.push(text(words));
+    } else if (typeof words === "string") parts.push(textPart(words));
     else throw invalid(at, "must hold text or an image_url; Writ takes no audio or files in a chat");
   }
   return parts.filter((part) => !isBlank(part));
 }
 
-function messageOf(message: ChatMessage, path: string, images: Image[]): Message | undefined {
+function readMessage(message: ChatMessage, path: string, images: Image[]): Message | undefined {
   const parts = partsOf(message, path, images);
   if (message.role !== "assistant") {
     const label = LABELS[message.role];
-    return parts.length === 0 ? undefined : { role: "user", content: label ? [text(label), ...parts] : parts };
+    return parts.length === 0 ? undefined : { role: "user", content: label ? [textPart(label), ...parts] : parts };
   }
   const calls = message.tool_calls ?? (message.function_call ? [message.function_call] : []);
   const asked = calls.map((call) => `(Asked the chat application to run ${JSON.stringify(call.function ?? call)})`);
@@ -98,12 +97,12 @@ function continuation(messages: ChatMessage[], images: Image[]): Pick<TurnReques
 function conversation(messages: ChatMessage[], images: Image[]) {
   const history: Message[] = [];
   for (const [position, given] of messages.entries()) {
-    const message = messageOf(given, `messages[${position}]`, images);
+    const message = readMessage(given, `messages[${position}]`, images);
     if (message) history.push(message);
   }
   const last = history.at(-1);
   if (last === undefined) throw invalid("messages", "are all empty");
-  if (last.role === "assistant") return { history, input: [text("Continue.")] };
+  if (last.role === "assistant") return { history, input: [textPart("Continue.")] };
   return { history: history.slice(0, -1), input: last.content };
 }
 

@@ -1,7 +1,7 @@
 /** Reads another system's webhook as it sends it: proves where it came from, and finds what would mark a repeat. */
 
 import { createHash, createHmac, timingSafeEqual } from "node:crypto";
-import { MAX_JSON_DEPTH, nestsTooDeeply } from "../../../actors/json-schema.ts";
+import { flawIn } from "../../../actors/json-schema.ts";
 import { isRecord } from "../../../policy/json-value.ts";
 import { standardWebhooksKey, type Verify } from "../../control/kinds/feeds.ts";
 import { invalid, WritError } from "../../errors.ts";
@@ -101,7 +101,8 @@ export function readWebhook(verify: Verify, secret: string, webhook: Webhook): P
   const fault = SCHEMES[verify].fault(webhook, secret);
   if (fault !== undefined) throw new WritError("unauthorized", fault);
   const data = dataOf(webhook);
-  if (nestsTooDeeply(data)) throw invalid("", `The body nests more than ${MAX_JSON_DEPTH} levels deep`);
+  const flaw = flawIn(data);
+  if (flaw) throw invalid("", `The body ${flaw}`);
   const { event, once } = SCHEMES[verify].describe(webhook, data);
   return { publisher: "ingest", event: event?.slice(0, 256), once, data };
 }

@@ -1,6 +1,7 @@
 /** What a woken agent is told. */
 
 import type { TurnRequest } from "../../../actors/events.ts";
+import { textPart } from "../../../actors/model-port.ts";
 import { SELF } from "../arrangements/arrangement.ts";
 import type { FeedMessage } from "./message.ts";
 import type { Lost, Subscription } from "./subscription.ts";
@@ -30,7 +31,7 @@ export function wakeRequest(
   ];
   return {
     trigger: subscription.createdBy === SELF ? "self" : "feed",
-    input: [{ type: "text", text: lines.filter(Boolean).join("\n") }],
+    input: [textPart(lines.filter(Boolean).join("\n"))],
     metadata: { subscriptionId: subscription.id, feedId, messageId, seq, publisher, ...(lost && { lost }) },
     cause: { root, depth },
   };

@@ -1,6 +1,6 @@
 /** How each search provider is asked, and how its answer is read. */
 
-import { isRecord } from "../../../plugins/acceptable.ts";
+import { isRecord } from "../../../policy/json-value.ts";
 import { WritError } from "../../errors.ts";
 
 type Fields = Record<string, unknown>;

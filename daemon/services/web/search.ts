@@ -1,7 +1,7 @@
 import { text as readText } from "node:stream/consumers";
 import Type from "typebox";
-import { isRecord } from "../../../plugins/acceptable.ts";
 import type { OutboundResponse } from "../../../plugins/toolset.ts";
+import { isRecord } from "../../../policy/json-value.ts";
 import { WritError } from "../../errors.ts";
 import { builtin } from "../../gateways/action/builtin.ts";
 import type { Settings } from "../../settings.ts";

@@ -39,6 +39,7 @@ test("bad input names its field, and changes nothing", async () => {
     ["/v1/api-keys", { name: "k", scopes: ["write"] }, /scopes\[0\].*read/],
     ["/v1/api-keys", { name: "k", expiresAt: "tomorrow" }, /expiresAt.*offset/],
     ["/v1/agents", { name: "b", profileId: "a", budget: { maxUsd: -1 } }, /budget\.maxUsd/],
+    ["/v1/identities", '{"name":"i","attributes":{"limit":1e999}}', /number that is too large/],
     [turns, {}, /input/],
     [turns, { input: " " }, /input.*empty/],
     [turns, { input: "Hello", wait: "true" }, /wait.*boolean/],

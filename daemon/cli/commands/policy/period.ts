@@ -1,16 +1,15 @@
 import type { Command } from "commander";
+import { spanMs } from "../../span.ts";
 
 export interface Period {
   since?: string;
   until?: string;
 }
 
-const UNIT_MS: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
-
 /** Turns an age or a date into the instant that the API takes, and leaves anything else for the API to judge. */
 function instantOf(text: string): string {
-  const [, amount, unit = ""] = /^(\d{1,5})([smhd])$/.exec(text) ?? [];
-  if (amount !== undefined) return new Date(Date.now() - Number(amount) * (UNIT_MS[unit] ?? 0)).toISOString();
+  const ageMs = spanMs(text);
+  if (ageMs !== undefined) return new Date(Date.now() - ageMs).toISOString();
   return /^\d{4}-\d\d-\d\d$/.test(text) ? `${text}T00:00:00Z` : text;
 }
 
