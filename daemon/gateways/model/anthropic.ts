@@ -65,7 +65,9 @@ function keptBlocks(blocks: Block[]): Block[] | undefined {
 }
 
 function reader(draft: Draft): (event: StreamEvent) => void {
-  const blocks = new Map<number, Block>();
+  const blocks: Block[] = [];
+  /** A server may use an index again, and then means the latest block that had it. */
+  const blocksByIndex = new Map<number, Block>();
   const calls = new Map<number, { call: DraftCall; streamed: boolean }>();
   const usage: Usage = {};
 
@@ -79,23 +81,23 @@ function reader(draft: Draft): (event: StreamEvent) => void {
   }
 
   function startBlock(index: number, block: Block): void {
+    let kept = block;
     if (block.type === "tool_use") {
       const call = draft.startCall(block.id, block.name);
       // Some compatible servers give the whole input here, and no deltas.
       call.arguments = draft.counted(JSON.stringify(block.input ?? {}));
       calls.set(index, { call, streamed: false });
-      blocks.set(index, { type: "tool_use" });
+      kept = { type: "tool_use" };
     } else if (block.type === "text") {
-      blocks.set(index, { type: "text", text: block.text ?? "" });
+      kept = { type: "text", text: typeof block.text === "string" ? block.text : "" };
       draft.addText(block.text);
-    } else {
-      blocks.set(index, block);
-      draft.counted(block.data ?? block.thinking);
-    }
+    } else draft.counted(block.data ?? block.thinking);
+    blocks.push(kept);
+    blocksByIndex.set(index, kept);
   }
 
   function extendBlock(index: number, delta: Fields): void {
-    const block = blocks.get(index) ?? { type: "" };
+    const block = blocksByIndex.get(index) ?? { type: "" };
     const open = calls.get(index);
     if (delta.type === "text_delta" && typeof delta.text === "string") {
       block.text = (block.text ?? "") + delta.text;
@@ -111,7 +113,6 @@ function reader(draft: Draft): (event: StreamEvent) => void {
   function stop(reason: string): void {
     if (reason === "refusal") draft.fail(REFUSED);
     draft.stop = reason === "max_tokens" || reason === "model_context_window_exceeded" ? "truncated" : "finished";
-    draft.native = keptBlocks([...blocks.values()]);
   }
 
   return (event) => {
@@ -124,6 +125,7 @@ function reader(draft: Draft): (event: StreamEvent) => void {
       readUsage(event.usage);
       if (event.delta?.stop_reason) stop(event.delta.stop_reason);
     }
+    if (draft.stop !== undefined) draft.native = keptBlocks(blocks);
   };
 }
 

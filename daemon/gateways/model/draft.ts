@@ -1,4 +1,5 @@
 import { newId } from "../../../actors/ids.ts";
+import { flawIn } from "../../../actors/json-schema.ts";
 import type { ModelCall, ModelFailure, ModelUsage } from "../../../actors/model-port.ts";
 import { REDACTED, type RedactingStream, type Redactor } from "../egress/redact.ts";
 import { parseArguments } from "./arguments.ts";
@@ -90,9 +91,10 @@ export class Draft {
     });
   }
 
-  /** Reasoning that holds a secret cannot be kept, and with the secret removed its signature no longer holds. */
+  /** Reasoning that is unfit to store or holds a secret is dropped whole, since any change would void its signature. */
   finishNative(): unknown {
-    if (this.native === undefined || !this.#redactor.active) return this.native;
+    if (this.native === undefined || flawIn(this.native) !== undefined) return undefined;
+    if (!this.#redactor.active) return this.native;
     const redacted = this.#text + this.#redactor.text(JSON.stringify(this.native));
     return redacted.includes(REDACTED) ? undefined : this.native;
   }
