@@ -21,7 +21,9 @@ function partsOf(written: string): string[] | undefined {
   if (namespace === "" || namespace.length > 64 || /[^a-z\d_-]/.test(namespace)) return undefined;
   const name = pieces.join(".");
   if (name === "*") return [scope, namespace];
-  return name === "" || [...name].length > 128 || /[\s*\p{Cc}]/u.test(name) ? undefined : [scope, namespace, name];
+  return name === "" || Array.from(name).length > 128 || /[\s*\p{Cc}]/u.test(name)
+    ? undefined
+    : [scope, namespace, name];
 }
 
 test("text is a selector only as the grammar says, with the parts that it spells", () => {
