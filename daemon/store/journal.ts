@@ -8,6 +8,7 @@ import { callWrite } from "./call-index.ts";
 import type { Configs } from "./configs.ts";
 import { feedKeys } from "./feed-keys.ts";
 import { addressKey, dueKey, keys, seqKey } from "./keys.ts";
+import { ownIndexWrites, visible } from "./own-index.ts";
 import { pages, type Reader, readJson, type Write, type Writer } from "./store.ts";
 import { turnsPrefix } from "./turn-index.ts";
 
@@ -19,6 +20,8 @@ export function threadWrites(address: ThreadAddress, thread: StoredThread): Writ
   const { subject, keyId } = thread;
   if (subject !== undefined) writes.push([keys.subjectThreads({ ...address, subject }) + thread.id, ""]);
   if (keyId !== undefined) writes.push([keys.keyThreads(address, keyId) + thread.id, ""]);
+  if (subject !== undefined && keyId !== undefined)
+    writes.push([visible.subjectThreads({ ...address, subject }, keyId) + thread.id, ""]);
   return writes;
 }
 
@@ -80,6 +83,7 @@ function writesOf(address: ThreadAddress, change: Change): Write[] {
     if (doubt !== undefined) writes.push([keys.doubts(address) + doubt, String(Date.parse(event.at))]);
     if (answeredBy !== undefined) writes.push([keys.answers(address) + answeredBy, event.turnId]);
   }
+  writes.push(...ownIndexWrites(address, change));
   if (turn) writes.push([keys.turns(address) + turn.id, JSON.stringify(turn)]);
   if (dequeuedSeq !== undefined) writes.push([`${keys.queue}${addressKey(address)}/${seqKey(dequeuedSeq)}`, null]);
   if (runnable !== undefined) writes.push([keys.work + addressKey(address), runnable ? "" : null]);
