@@ -2,7 +2,7 @@
 
 import { IMAGE_TOOL } from "../../actors/image-cost.ts";
 import { compileAccess } from "../../policy/access.ts";
-import type { FrozenConfig, FrozenRole } from "../../policy/frozen-config.ts";
+import type { FrozenConfig, FrozenRole, FrozenTool } from "../../policy/frozen-config.ts";
 import type { FrozenModel } from "../../policy/model-entry.ts";
 import { catalogOf } from "./catalog.ts";
 import type { Agent } from "./kinds/agents.ts";
@@ -47,12 +47,14 @@ export interface Resolution {
 export async function resolveConfig(
   agent: Pick<Agent, "profileId" | "identity" | "budget">,
   records: Records,
+  /** For a caller that resolves many at one moment. */
+  tools?: ReadonlyMap<string, FrozenTool>,
 ): Promise<Resolution> {
   const profile = await records.get(profiles, agent.profileId);
   const identity = await records.get(identities, agent.identity);
   const held = await rolesOf(profile, records);
   const access = compileAccess(held);
-  const reached = [...(await catalogOf(records)).values()]
+  const reached = [...(tools ?? (await catalogOf(records))).values()]
     .map((tool) => ({ tool, ...access.reach(tool.id) }))
     .filter(({ access }) => access === "allowed" || access === "conditional");
   const ids = reached.map(({ tool }) => tool.id);

@@ -8,15 +8,17 @@ import { diffAccess } from "../../policy/access-diff.ts";
 import type { FrozenConfig } from "../../policy/frozen-config.ts";
 import { Hook } from "../../policy/hook.ts";
 import { Condition } from "../../policy/schemas.ts";
+import { catalogOf } from "./catalog.ts";
 import { resolveConfig } from "./freeze.ts";
-import { agents } from "./kinds/agents.ts";
+import { type Agent, agents } from "./kinds/agents.ts";
 import { identities } from "./kinds/identities.ts";
+import { profiles } from "./kinds/profiles.ts";
 import type { Records } from "./records.ts";
 
 export interface Policy {
   agent: { id: string; name: string };
   identity: FrozenConfig["identity"];
-  /** Shared by the agents of a profile, so only its tools, roles and hooks are sure to be this agent's. */
+  /** Shared by agents with the same roles and hooks, so only those and its tools are sure to be this agent's. */
   config: FrozenConfig;
 }
 
@@ -24,11 +26,19 @@ export interface Policy {
 export type Policies = ReadonlyMap<string, Policy>;
 
 export async function policiesOf(records: Records): Promise<Policies> {
-  const configs = new Map<string, FrozenConfig>();
+  const tools = await catalogOf(records);
+  const [byProfile, byRules] = [new Map<string, FrozenConfig>(), new Map<string, FrozenConfig>()];
+  async function configOf(agent: Agent): Promise<FrozenConfig> {
+    const { roleIds, hooks } = await records.get(profiles, agent.profileId);
+    const rules = JSON.stringify([roleIds, hooks]);
+    const config = byRules.get(rules) ?? (await resolveConfig(agent, records, tools)).config;
+    byRules.set(rules, config);
+    byProfile.set(agent.profileId, config);
+    return config;
+  }
   const policies = new Map<string, Policy>();
   for (const agent of await records.all(agents)) {
-    const config = configs.get(agent.profileId) ?? (await resolveConfig(agent, records)).config;
-    configs.set(agent.profileId, config);
+    const config = byProfile.get(agent.profileId) ?? (await configOf(agent));
     const { id, name, attributes } = await records.get(identities, agent.identity);
     policies.set(agent.id, { agent: { id: agent.id, name: agent.name }, identity: { id, name, attributes }, config });
   }

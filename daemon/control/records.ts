@@ -26,6 +26,7 @@ export const nameKey = (name: string, scope = "") => `${name.normalize()}\0${sco
 /** Values are shared between readers, and must not be changed. */
 export interface Source {
   json(key: string): Promise<unknown>;
+  /** `prefix` is the whole of its keys up to their NUL or, in those with none, up to their last slash. */
   entries(prefix: string, limit?: number): Promise<Entry[]>;
 }
 

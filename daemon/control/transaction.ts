@@ -19,8 +19,12 @@ export interface RecordChange {
 
 export interface Draft {
   readonly writes: Map<string, string | null>;
+  /** The written keys by `folderOf`, so that a large file's listings do not each pass over all its writes. */
+  readonly folders: Map<string, Set<string>>;
   readonly changes: RecordChange[];
 }
+
+const folderOf = (key: string) => key.slice(0, key.indexOf("\0") + 1 || key.lastIndexOf("/") + 1);
 
 interface World {
   store: Reader;
@@ -30,14 +34,14 @@ interface World {
 }
 
 /** Reads through the draft's writes to the committed records. */
-function overlay(committed: Source, { writes }: Draft): Source {
+function overlay(committed: Source, { writes, folders }: Draft): Source {
   return {
     async json(key) {
       const value = writes.get(key);
       return value === undefined ? committed.json(key) : (JSON.parse(value ?? "null") ?? undefined);
     },
     async entries(prefix, limit) {
-      const own = [...writes].filter(([key]) => key.startsWith(prefix));
+      const own = Array.from(folders.get(prefix) ?? [], (key): Write => [key, writes.get(key) ?? null]);
       const merged = new Map<string, string | null>(await committed.entries(prefix, limit && limit + own.length));
       for (const [key, value] of own) merged.set(key.slice(prefix.length), value);
       return [...merged]
@@ -65,7 +69,7 @@ export class Transaction {
   readonly store: Reader;
   readonly #world: World;
 
-  constructor(caller: Caller, world: World, draft: Draft = { writes: new Map(), changes: [] }) {
+  constructor(caller: Caller, world: World, draft: Draft = { writes: new Map(), folders: new Map(), changes: [] }) {
     this.caller = caller;
     this.draft = draft;
     this.store = world.store;
@@ -80,7 +84,12 @@ export class Transaction {
 
   /** Adds writes that are not control records to the same batch. */
   write(writes: readonly Write[]): void {
-    for (const [key, value] of writes) this.draft.writes.set(key, value);
+    const { folders } = this.draft;
+    for (const [key, value] of writes) {
+      this.draft.writes.set(key, value);
+      const folder = folderOf(key);
+      folders.set(folder, (folders.get(folder) ?? new Set<string>()).add(key));
+    }
   }
 
   attach(id: string, name: string, value: unknown): void {

@@ -58,11 +58,11 @@ export type TestReport = Static<typeof TestReport>;
 
 async function subjectsOf(records: Records, names: Set<string>) {
   const found = new Map<string, { agent: Agent; config: FrozenConfig }>();
+  const catalog = await catalogOf(records);
   for (const name of names) {
     const agent = await records.find(agents, name);
-    if (agent) found.set(name, { agent, config: (await resolveConfig(agent, records)).config });
+    if (agent) found.set(name, { agent, config: (await resolveConfig(agent, records, catalog)).config });
   }
-  const catalog = await catalogOf(records);
   // A tool that its toolset leaves out is in no catalog, and yet it is worth a test that it stays out.
   const known = new Set(catalog.keys());
   const notes: string[] = [];

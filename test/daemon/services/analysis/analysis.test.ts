@@ -205,3 +205,20 @@ test("a suggested role, printed as YAML and applied, allows every call that it w
   const examples = [[Array(3).fill(Object.fromEntries(awkward.map((text, index) => [`f${index}`, text]))), []]] as any;
   await fc.assert(property, { ...runs(10), examples });
 });
+
+test("profiles with the same rules change together, and one that the file leaves alone is not named", async () => {
+  const api = await daemon.workspace();
+  const profile = (name: string, role: string) => ({ name, models: [], roleIds: [role] });
+  const names = ["a", "b", "c"];
+  await api.post("/v1/apply", {
+    ...roleOf("r", SET),
+    profiles: names.map((name) => profile(name, "r")),
+    agents: names.map((name) => ({ name, profileId: name })),
+  });
+  const file = { ...roleOf("wide", SET, FORGET), profiles: [profile("a", "wide"), profile("c", "wide")] };
+  const { access } = await api.post("/v1/apply?dryRun=true", file);
+  assert.deepEqual(
+    access.map(({ agents, gained }: any) => [agents, gained]),
+    [[["a", "c"], [{ tool: FORGET, access: "allowed" }]]],
+  );
+});
