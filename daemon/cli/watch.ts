@@ -5,7 +5,7 @@ import { mayPass } from "../client/http.ts";
 import type { AgentClient, Delta, Event, Turn } from "../client/index.ts";
 import type { Cli } from "./cli.ts";
 import { brief, callText, commandLine, VERDICTS, waitLines } from "./describe.ts";
-import { oneLine } from "./safe-text.ts";
+import { oneLine, shellWord } from "./safe-text.ts";
 
 /** A sleep this short is sat through, where a longer wait hands the terminal back. */
 const SHORT_WAIT_MS = 60_000;
@@ -35,6 +35,15 @@ interface Watching {
   until(turn: Turn): boolean;
 }
 
+/** Its turn would otherwise sit there with no word of why. A key that may not read the agent goes without. */
+async function noteIfHeld(cli: Cli, { path }: AgentClient): Promise<void> {
+  const client = await cli.connect();
+  const agent = await client.request<{ name: string; status: string }>("GET", path).catch(() => undefined);
+  if (agent?.status !== "held") return;
+  const resume = commandLine(cli, `resume ${shellWord(agent.name)}`);
+  cli.note(oneLine(`${agent.name} is held after a restore, so nothing runs until: ${resume}`), "yellow");
+}
+
 /** Gives the turn once it has ended or `until` holds, having shown every event up to then exactly once. */
 export async function watch(cli: Cli, { agent, threadId, after, see, begin, until }: Watching): Promise<Turn> {
   const stop = new AbortController();
@@ -62,6 +71,7 @@ export async function watch(cli: Cli, { agent, threadId, after, see, begin, unti
   try {
     await Promise.race([opened, streaming]);
     const turnId = await begin();
+    await noteIfHeld(cli, agent);
     while (true) {
       const changed = nextChange();
       // The stream sits out a restart, and wakes this loop when it opens again.

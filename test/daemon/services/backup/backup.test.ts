@@ -105,11 +105,15 @@ test("a backup taken under load restores to a daemon whose receipts verify, and 
     assert.deepEqual([bank.requests.length, receiver.requests.length], [0, sent]);
     assert.deepEqual([(await turnsOf(timed)).length, (await turnsOf(reader)).length], [ticks, 0]);
 
+    const queued = writFor(twin).start("run", "timed", "Hello");
+    await queued.printed(/timed is held after a restore.*writ resume timed/);
+
     for (const { agent } of held) await again.post(`/v1/agents/${agent}/resume`);
+    assert.equal((await queued.done).code, 0);
     await Promise.all([
       receiver.request(sent + 1),
       settledTurns(again, reader, 1),
-      settledTurns(again, timed, ticks + 1),
+      settledTurns(again, timed, ticks + 2),
     ]);
     assert.equal((await again.get(`${asker.path}/turns/${parked.id}?wait=true`)).status, "completed");
     assert.equal(bank.requests.length, 1);
