@@ -1,4 +1,5 @@
 import Type, { type Static, type TProperties, type TSchema } from "typebox";
+import { invalid } from "../errors.ts";
 import type { Entry, Range, Reader } from "../store/store.ts";
 
 /** A page may end early, so that large items cannot make a reply of any size. */
@@ -24,8 +25,14 @@ export interface Page<Item> {
 }
 
 export const encodeCursor = (key: string) => Buffer.from(key).toString("base64url");
-export const decodeCursor = (cursor: string | undefined) =>
-  cursor ? Buffer.from(cursor, "base64url").toString() : undefined;
+
+/** One that was mangled on its way back would give the wrong page, and nobody would know. */
+export function decodeCursor(cursor: string | undefined): string | undefined {
+  if (!cursor) return undefined;
+  const key = Buffer.from(cursor, "base64url").toString();
+  if (encodeCursor(key) !== cursor) throw invalid("cursor", "must be the nextCursor of a page");
+  return key;
+}
 
 /** One page of a range. `itemOf` leaves an entry out by giving nothing, and later entries then fill its place. */
 export async function pageOf<Item>(
