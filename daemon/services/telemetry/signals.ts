@@ -1,9 +1,9 @@
 /**
- * Picks what metrics and traces need out of the journal's writes. An event is matched by its first few fields and is
- * not parsed, so its size costs nothing; only a turn's record is, once, when the turn ends.
+ * Picks what metrics and traces need out of the journal's writes. An event is matched by its first few fields, so
+ * its size costs nothing. Only a call's result is parsed, whose size is capped, and a turn's record when the turn ends.
  */
 
-import type { EventType } from "../../../actors/events.ts";
+import type { Event, EventType } from "../../../actors/events.ts";
 import type { ThreadAddress } from "../../../actors/ports.ts";
 import type { StoredTurn } from "../../../actors/records.ts";
 import type { Store } from "../../store/store.ts";
@@ -11,7 +11,6 @@ import type { Store } from "../../store/store.ts";
 const THREAD_KEY = /^([^/]+)\/a\/[^/]+\/t\/[^/]+\/(e|turn)\//;
 const CALL_KEY = /^[^/]+\/call\/(\w+)\//;
 const EVENT_HEAD = /^\{"seq":\d+,"turnId":"\w+","type":"([\w.]+)"/;
-const RESULT_HEAD = /"data":\{"callId":"\w+","tool":"(?:[^"\\]|\\.)*","status":"(\w+)"/;
 const ENDED_HEAD = /^\{"id":"\w+","agentId":"\w+","threadId":"\w+","status":"(?:completed|failed|cancelled)"/;
 
 export type EndedTurn = StoredTurn & { endedAt: string };
@@ -28,7 +27,7 @@ export function watchSignals(store: Store, listener: SignalListener): void {
     const type = EVENT_HEAD.exec(event)?.[1] as EventType;
     if (type === "model.responded" || type === "thread.compacted") listener.modelCall("ok");
     else if (type === "model.failed") listener.modelCall("error");
-    else if (type === "tool.returned") listener.toolResult(RESULT_HEAD.exec(event)?.[1] ?? "unknown");
+    else if (type === "tool.returned") listener.toolResult((JSON.parse(event) as Event<typeof type>).data.status);
   }
 
   store.observe("w/", (key, value) => {

@@ -81,6 +81,20 @@ test("metrics count what turns did, whatever their text looks like", async (cont
   assert.deepEqual([writ_open_waits, cancelled], [0, 1]);
 });
 
+test("a plugin's call counts under the status that it had", async () => {
+  const api = await daemon.workspace();
+  await api.post("/v1/toolsets", { name: "billing", kind: "plugin" });
+  const agent = await api.agent();
+  const before = await scrape();
+  await agent.use("billing.lookup", { order: "A1" });
+  const since = await scrape();
+  const rise = (name: string) => since[name] - before[name];
+  assert.deepEqual(
+    ["ok", "unknown"].map((status) => rise(`writ_tool_calls_total{status="${status}"}`)),
+    [1, 0],
+  );
+});
+
 test("no key reads the metrics, and their own listener serves nothing else", async () => {
   assertRefused(await (await (await daemon.workspace()).key()).send("GET", "/metrics"), 403);
   assertRefused(await daemon.withKey().send("GET", "/metrics"), 401);
