@@ -1,6 +1,6 @@
 /** The `writ` command. A new group of commands is one file and one line here. */
 
-import { Command, CommanderError } from "commander";
+import { Command, CommanderError, InvalidArgumentError } from "commander";
 import { VERSION } from "../version.ts";
 import { createCli, examples, type Host, type Register } from "./cli.ts";
 import { registerApply } from "./commands/apply.ts";
@@ -34,14 +34,20 @@ const GROUPS: Record<string, Register[]> = {
   "Operate:": [registerStatus, registerConsole, registerBackup, registerRestore, registerMcp],
 };
 
+/** A script's unset variable must not send a command to the default daemon or workspace. */
+function notEmpty(text: string): string {
+  if (text === "") throw new InvalidArgumentError("It is empty.");
+  return text;
+}
+
 function createProgram(host: Host): Command {
   return new Command("writ")
     .description("Runs LLM agents that can do only what their roles allow.")
     .version(VERSION)
-    .option("--config <file>", "the config file (default: ./writ.yaml)")
-    .option("--data <dir>", "the daemon's data folder (default: the config's, or ./data)")
-    .option("--url <url>", "reach the daemon over TCP, with the key in WRIT_API_KEY")
-    .option("-w, --workspace <name>", "the workspace to act in (default: default)")
+    .option("--config <file>", "the config file (default: ./writ.yaml)", notEmpty)
+    .option("--data <dir>", "the daemon's data folder (default: the config's, or ./data)", notEmpty)
+    .option("--url <url>", "reach the daemon over TCP, with the key in WRIT_API_KEY", notEmpty)
+    .option("-w, --workspace <name>", "the workspace to act in (default: default)", notEmpty)
     .option("--json", "print JSON for programs")
     .helpCommand(false)
     .addHelpText("after", examples("writ init && writ serve", "writ chat support", "writ run --help"))

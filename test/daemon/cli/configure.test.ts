@@ -198,6 +198,8 @@ test("get, permissions and check show names and reasons, and offer the name that
     "check support billing.refund {order:1}": "The input is not JSON",
     "permisions support": "Did you mean permissions?",
     "get agents -w defaul": "did you mean default?",
+    "get agents --data=": "It is empty",
+    "get agents --workspace=": "It is empty",
     "get threads": "Add --agent",
     "delete role ..": "is not a name",
   };
