@@ -107,6 +107,8 @@ export async function buildApp(routes: Route[], needs: AppNeeds): Promise<Fastif
     if (!known) log.error({ err: error, route: request.routeOptions.url }, "A request met a fault");
     const { code, message, details } = known ?? new WritError("internal", ERRORS.internal[1]);
     if (code === "unauthorized") reply.header("www-authenticate", "Bearer");
+    // Fastify would hang up, and a client that is still sending would see a broken pipe in place of the reason.
+    if (code === "too_large") reply.removeHeader("connection");
     if (code === "queue_full") reply.header("retry-after", "1");
     void reply.code(ERRORS[code][0]).type("application/json").send({ error: { code, message, details } });
   }

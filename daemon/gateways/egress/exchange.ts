@@ -18,10 +18,18 @@ interface ExchangeSettings {
   signal: AbortSignal | undefined;
 }
 
-function explain(error: Error & { code?: unknown }, { host, redactor }: ExchangeSettings, sent: boolean) {
+/** This is undici's, for a request that sets none. */
+const DEFAULT_STALL_MS = 300_000;
+
+function explain(
+  error: Error & { code?: unknown },
+  { host, redactor }: ExchangeSettings,
+  sent: boolean,
+  stallMs: number,
+) {
   if (error instanceof OutboundError) return error;
   if (error.code === "UND_ERR_HEADERS_TIMEOUT" || error.code === "UND_ERR_BODY_TIMEOUT") {
-    return new OutboundError(`${host} stalled: it sent nothing for too long`, sent);
+    return new OutboundError(`${host} stalled: it sent nothing for ${stallMs / 1000} s`, sent);
   }
   // When every address of a name fails, the error has a code and no message.
   const message = redactor.text(`The request to ${host} failed: ${error.message || String(error.code)}`);
@@ -52,7 +60,7 @@ export function exchange(
 
     function fail(error: Error): void {
       if (failure !== undefined) return;
-      failure = explain(error, settings, started !== undefined);
+      failure = explain(error, settings, started !== undefined, options.bodyTimeout ?? DEFAULT_STALL_MS);
       signal?.removeEventListener("abort", cancel);
       body?.fail(failure);
       started?.abort(failure);

@@ -53,7 +53,9 @@ test("bad input names its field, and changes nothing", async () => {
 
 test("a body past the limit, a broken path and an unknown route each get the usual error shape", async () => {
   const { admin } = daemon;
-  assertRefused(await admin.send("POST", "/v1/roles", { name: "x".repeat(100_001) }), 413, /limits\.bodyBytes/);
+  for (const bytes of [100_001, 20_000_000]) {
+    assertRefused(await admin.send("POST", "/v1/roles", Buffer.alloc(bytes)), 413, /limits\.bodyBytes/);
+  }
   assertRefused(await admin.send("GET", "/v1/roles/%zz"), 400, /./);
   assertRefused(await admin.send("GET", "/v1/role"), 404, /openapi\.json/);
   assertRefused(await admin.send("GET", "/v1/roles", undefined, { "writ-workspace": "nowhere" }), 404, /workspace/);
