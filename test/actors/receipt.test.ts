@@ -11,6 +11,7 @@ import { verifyReceipt, verifyReceiptWith } from "../../actors/receipt/verify.ts
 import { MARK_LENGTH, signSeal } from "../../actors/seal.ts";
 import { fromBase64url } from "../../policy/base64url.ts";
 import { checkWith, signJws, unverifiedClaims } from "../../policy/jws.ts";
+import { runs } from "../fuzz/runs.ts";
 import { folderWith, runWrit } from "../support/cli.ts";
 import { call, EXAMPLE_PLUGINS, useDaemon } from "../support/daemon.ts";
 import { quickCheck } from "../support/receipts.ts";
@@ -140,7 +141,7 @@ describe("receipts", () => {
       assert.deepEqual([found.valid, found.fault, found.position], [false, fault, at + 1]);
       assert.match(found.problem, new RegExp(`^An event was ${fault}: `));
     });
-    fc.assert(property, { numRuns: 400 });
+    fc.assert(property, runs(400));
   });
 
   test("no value in one can be replaced or removed, and no field added", () => {
@@ -158,7 +159,7 @@ describe("receipts", () => {
       fc.pre(text !== JSON.stringify(genuine));
       assert.equal(verify(JSON.parse(text)).valid, false);
     });
-    fc.assert(property, { numRuns: 600 });
+    fc.assert(property, runs(600));
     assert.equal(verify(JSON.parse(JSON.stringify(genuine).replace('"ticket":null', '"ticket":1e999'))).valid, false);
   });
 
@@ -266,7 +267,7 @@ describe("receipts", () => {
     const property = fc.property(like(genuine), keySets, (receipt, keySet) => {
       assert.match((verifyReceipt(receipt, keySet) as any).problem, /^[A-Z]\P{Cc}{10,400}\.$/u);
     });
-    fc.assert(property, { numRuns: 200 });
+    fc.assert(property, runs(200));
     const deep = JSON.parse(`${'{"a":'.repeat(100_000)}1${"}".repeat(100_000)}`);
     assert.match(verify({ ...genuine, events: [{ ...genuine.events[0], data: deep }] }).problem, /nests too deeply/);
   });
@@ -341,7 +342,7 @@ test("tweetnacl and node:crypto sign with the same bytes", () => {
     const privateKey = createPrivateKey({ format: "jwk", key: { kty: "OKP", crv: "Ed25519", d, x } });
     assert.deepEqual(new Uint8Array(sign(null, message, privateKey)), nacl.sign.detached(message, secretKey));
   });
-  fc.assert(property, { numRuns: 15 });
+  fc.assert(property, runs(15));
 });
 
 test("base64url is read exactly when it is what Node would write", () => {
@@ -356,5 +357,5 @@ test("base64url is read exactly when it is what Node would write", () => {
       bytes.toString("base64url") === encoded ? new Uint8Array(bytes) : undefined,
     );
   });
-  fc.assert(property, { numRuns: 1000 });
+  fc.assert(property, runs(1000));
 });

@@ -14,6 +14,7 @@ import { validate } from "../../daemon/validation.ts";
 import { startMockModel } from "./mock-model.ts";
 
 export const EXAMPLE_PLUGINS = new URL("../../config/toolsets", import.meta.url).pathname;
+const EXIT_PATIENCE_MS = 15_000;
 
 /** `send` gives any reply. The others give its body, and throw unless it is a success. */
 export function httpClient(
@@ -189,10 +190,18 @@ export async function startTestDaemon(overrides: any = {}) {
 }
 export type TestDaemon = Awaited<ReturnType<typeof startTestDaemon>>;
 
+/** A hook that throws skips the hooks after it, and what they would have closed keeps the process alive for ever. */
+function failUnlessExiting(): void {
+  setTimeout(() => {
+    console.error(`The tests have ended, but these are still open: ${process.getActiveResourcesInfo().join(", ")}`);
+    process.exit(1);
+  }, EXIT_PATIENCE_MS).unref();
+}
+
 /** One daemon for a whole test file. Its fields are there once the tests begin. */
 export function useDaemon(overrides?: any): TestDaemon {
   const daemon = {} as TestDaemon;
   before(async () => void Object.assign(daemon, await startTestDaemon(overrides)));
-  after(() => daemon.close());
+  after(() => daemon.close().finally(failUnlessExiting));
   return daemon;
 }

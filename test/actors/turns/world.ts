@@ -6,7 +6,7 @@ export const daemon = useDaemon({
     queuedTurnsPerThread: 20,
     queuedTurnsPerAgent: 30,
     runningTurns: 24,
-    drainSeconds: 1,
+    drainSeconds: 3,
     streamStallSeconds: 1,
   },
 });
