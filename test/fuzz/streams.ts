@@ -5,6 +5,7 @@ import { test } from "node:test";
 import fc from "fast-check";
 import { flawIn } from "../../actors/json-schema.ts";
 import type { Message, ModelReply } from "../../actors/model-port.ts";
+import { parseArguments } from "../../daemon/gateways/model/arguments.ts";
 import { createModelGateway } from "../../daemon/gateways/model/gateway.ts";
 import { answered, user } from "../daemon/gateways/model/harness.ts";
 import { runs } from "./runs.ts";
@@ -173,3 +174,16 @@ for (const [api, eventsOf] of Object.entries(EVENTS_OF)) {
     );
   });
 }
+
+test("an integer in a call's arguments arrives digit for digit, or the call is refused", () => {
+  const arrives = (id: bigint) => {
+    const json = `{"note":"${id}","id":${id}}`;
+    const { input, problem } = parseArguments(json);
+    if (problem === undefined) assert.equal(JSON.stringify(input), json);
+    else assert.ok(!Number.isSafeInteger(Number(id)), problem);
+  };
+  fc.assert(
+    fc.property(fc.oneof(fc.bigInt(-(2n ** 64n), 2n ** 64n), fc.maxSafeInteger().map(BigInt)), arrives),
+    runs(100),
+  );
+});
