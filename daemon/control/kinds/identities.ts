@@ -1,5 +1,6 @@
 import Type, { type Static } from "typebox";
 import { JsonObject } from "../../../actors/records.ts";
+import { invalid } from "../../errors.ts";
 import { bodySchema, type Kind } from "../kind.ts";
 
 export const DEFAULT_IDENTITY = "default";
@@ -12,5 +13,9 @@ export const identities: Kind<Static<typeof Body>, { attributes: Record<string, 
   idPrefix: "idn",
   usedByReference: true,
   body: Body,
-  build: ({ attributes = {} }) => ({ attributes }),
+  build({ name, attributes = {} }) {
+    // A secret that was meant for this identity alone would be shared with every agent.
+    if (name === "workspace") throw invalid("name", "is what a connection's owner calls the workspace; pick another");
+    return { attributes };
+  },
 };
