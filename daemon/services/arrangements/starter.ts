@@ -7,6 +7,7 @@ import type { Admission } from "../../control/admission.ts";
 import type { Control } from "../../control/control.ts";
 import { type Agent, agents } from "../../control/kinds/agents.ts";
 import { WritError } from "../../errors.ts";
+import type { Store } from "../../store/store.ts";
 import type { Posting } from "../turns/turns.ts";
 import type { Arrangement } from "./arrangement.ts";
 
@@ -20,6 +21,7 @@ const MAX_WAIT_MS = 600_000;
 export const STALL_REASONS = ["suspended", "held", "budget_exceeded", "queue_full", "not_allowed"] as const;
 
 export interface StarterNeeds {
+  store: Pick<Store, "flush">;
   control: Pick<Control, "records" | "consistently" | "onChange" | "generation">;
   admission: Pick<Admission, "preview">;
   now(): number;
@@ -42,7 +44,7 @@ function retryInMs({ agent, reason }: Stall, nowMs: number): number | undefined 
   return Math.min(agent.budget?.hard ? RESERVATION_MS : MAX_WAIT_MS, untilRenewalMs);
 }
 
-export function createStarter({ control, admission, post, now }: StarterNeeds) {
+export function createStarter({ store, control, admission, post, now }: StarterNeeds) {
   /** By agent, then by arrangement. */
   const stalled = new Map<string, { timer?: NodeJS.Timeout; waiting: Map<string, [Stall["reason"], () => void]> }>();
   /** By workspace: the agents that wait for a change to their access. */
@@ -99,6 +101,8 @@ export function createStarter({ control, admission, post, now }: StarterNeeds) {
 
     /** Calls `retry` once the agent has changed, or the cause may have passed. */
     async postpone(address: AgentAddress, id: string, stall: Stall, retry: () => void): Promise<void> {
+      // The reason is shown beside the progress that is on disk, and must not run ahead of it.
+      await store.flush();
       const { workspaceId, agentId } = address;
       const entry = stalled.get(agentId) ?? { waiting: new Map(), timer: undefined };
       stalled.set(agentId, entry);
