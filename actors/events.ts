@@ -39,7 +39,7 @@ export interface Cause {
 
 export type Answer =
   | { outcome: "approved" | "denied"; decision: "approve" | "deny"; reason?: string }
-  | { outcome: "answered"; result: unknown; cause?: Cause }
+  | { outcome: "answered"; result: unknown; images?: EventData["tool.returned"]["images"]; cause?: Cause }
   | { outcome: "expired" | "cancelled" };
 
 export interface Author {
@@ -66,6 +66,8 @@ export interface EventData {
     status: CallStatus;
     output: unknown;
     images?: Extract<Part, { type: "image" }>[];
+    /** Says which of the tool's images were left out, and why. */
+    omitted?: string;
     /** The path of the artifact that holds the whole of an output that was cut short. */
     artifact?: string;
     /** The version of the toolset's code that ran. */

@@ -1,7 +1,7 @@
 /** One request to the turn's model: for its next reply or, when the transcript is too long, for a summary first. */
 
 import type { FrozenModel } from "../policy/model-entry.ts";
-import { shorten, summaryRequest } from "./compaction.ts";
+import { scriptSummary, shorten, summaryRequest } from "./compaction.ts";
 import { DEFAULT_OUTPUT_TOKENS, type Piece, pieceToSummarise, tokensIn, transcriptTokens } from "./context-window.ts";
 import { type Draft, type EventData, failure } from "./events.ts";
 import type { ModelFailure, ModelReply, ModelRequest } from "./model-port.ts";
@@ -39,7 +39,7 @@ export async function askModel(turn: AdmittedTurn): Promise<void> {
   const transcript = await turn.thread.transcript();
   const piece = pieceToSummarise(turn, transcript);
   if (piece && model.api === "script") {
-    return record(turn, [compacted(transcript, piece, "Earlier messages were left out.", NO_USAGE)]);
+    return record(turn, [compacted(transcript, piece, scriptSummary(transcript.summary), NO_USAGE)]);
   }
   const question = piece ? summaryQuestion(turn, model, transcript, piece) : replyQuestion(turn, model, transcript);
   if (!budget?.hard || model.api === "script") return attempt(turn, model, question);

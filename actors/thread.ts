@@ -198,6 +198,7 @@ export class Thread {
     const runnable = this.hasWork;
     if (this.record !== this.#stored) change.thread = this.#stored = this.record;
     if (runnable !== this.#runnable) change.runnable = this.#runnable = runnable;
+    change.keyId = this.record.keyId;
     this.#ports.journal.commit(this.address, change);
   }
 }

@@ -212,6 +212,7 @@ export function recordOf(state: TurnState, thread: { id: string; agentId: string
     status: statusOf(state),
     trigger: state.request.trigger,
     output: ending?.type === "turn.completed" ? ending.data.output : null,
+    ...(ending?.type === "turn.completed" && state.reply?.truncated && { truncated: true }),
     result: ending?.type === "turn.completed" ? (ending.data.result ?? null) : null,
     error: ending?.type === "turn.failed" ? ending.data.error : null,
     usage: state.usage,

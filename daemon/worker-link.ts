@@ -32,7 +32,7 @@ export type MainServices = Pick<Writer, keyof Writer> &
     abort(callId: string): void;
     spill(claims: SnapshotClaims, callId: string, text: string): Promise<string | undefined>;
     evaluate: Evaluate;
-    credential(wanted: Wanted): Promise<Pick<Opened, "credential" | "renewAtMs">>;
+    credential(wanted: Wanted, refusedToken?: string): Promise<Pick<Opened, "credential" | "renewAtMs">>;
     delta(threadId: string, turnId: string, text: string): void;
     reportBug(error: unknown): void;
   };

@@ -7,6 +7,7 @@ import type { WorkerTask } from "../actors/pool.ts";
 import type { ActionPort, Ports } from "../actors/ports.ts";
 import { checkWith } from "../policy/jws.ts";
 import type { VerifiedSnapshot } from "../policy/snapshot.ts";
+import type { Credential } from "./gateways/egress/credential.ts";
 import { createEgress } from "./gateways/egress/egress.ts";
 import { createModelGateway } from "./gateways/model/gateway.ts";
 import { readImage } from "./services/artifacts/thread-images.ts";
@@ -42,16 +43,20 @@ function remoteActions(main: Main): ActionPort {
   };
 }
 
+const bearerToken = ({ headers }: Credential) => headers.authorization?.match(/^Bearer (.+)/)?.[1];
+
 /** Models' credentials are kept here until they change, which saves a trip to the main thread on every call. */
 function modelCredentials(main: Main) {
   const cache = new LRUCache<string, ReturnType<MainServices["credential"]>>({ max: 10_000 });
-  async function credential({ claims, config }: VerifiedSnapshot) {
+  async function credential({ claims, config }: VerifiedSnapshot, refused?: Credential) {
     const name = config.model?.connection;
     if (name === undefined) return undefined;
     const key = `${config.identity.id}/${name}`;
     const known = await cache.get(key)?.catch(() => undefined);
-    if (known && known.renewAtMs > Date.now()) return known.credential;
-    const opening = main.call("credential", { workspaceId: claims.workspaceId, name, identityId: config.identity.id });
+    const refusedToken = refused && bearerToken(refused);
+    if (known && known.renewAtMs > Date.now() && refusedToken === undefined) return known.credential;
+    const wanted = { workspaceId: claims.workspaceId, name, identityId: config.identity.id };
+    const opening = main.call("credential", wanted, refusedToken);
     cache.set(key, opening);
     return (await opening).credential;
   }

@@ -74,8 +74,9 @@ function servicesFor(needs: Needs, died: AbortSignal): MainServices {
     abort: (callId) => running.get(callId)?.abort(),
     spill: async (claims, callId, text) => action.spill(await snapshotOf(claims), callId, text),
     evaluate,
-    async credential(wanted) {
-      const { credential, renewAtMs } = await credentials.open(wanted.workspaceId, await credentials.find(wanted));
+    async credential(wanted, refusedToken) {
+      const connection = await credentials.find(wanted);
+      const { credential, renewAtMs } = await credentials.open(wanted.workspaceId, connection, refusedToken);
       return { credential, renewAtMs };
     },
     delta: deltas.publish,

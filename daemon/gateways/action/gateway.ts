@@ -16,7 +16,7 @@ import { typeOfImage } from "../../services/artifacts/media-types.ts";
 import type { Limits } from "../../settings.ts";
 import { keys } from "../../store/keys.ts";
 import type { Store } from "../../store/store.ts";
-import type { Redactor } from "../egress/redact.ts";
+import { REDACTED, type Redactor } from "../egress/redact.ts";
 import { type Builtin, Outcome } from "./builtin.ts";
 import type { ToolsetRuntime } from "./toolset-runtime.ts";
 
@@ -35,11 +35,20 @@ const MAX_IMAGES = 20;
 
 /** A secret cannot be cut out of an image, so one that holds a secret is left out. */
 function imagesIn({ images = [] }: Extract<ToolOutcome, { status: "ok" }>, redactor: Redactor) {
-  return images.slice(0, MAX_IMAGES).flatMap(({ mediaType, base64 }) => {
+  const kept = images.slice(0, MAX_IMAGES).flatMap(({ mediaType, base64 }) => {
     const bytes = Buffer.from(base64, "base64");
     const text = bytes.toString();
-    return redactor.text(text) === text ? [imageOf(bytes, typeOfImage(bytes) ?? mediaType)] : [];
+    // Egress may have cut the secret out already, which leaves a broken file.
+    const heldSecret = redactor.text(text) !== text || (redactor.active && (base64 + text).includes(REDACTED));
+    return heldSecret ? [] : [imageOf(bytes, typeOfImage(bytes) ?? mediaType)];
   });
+  const excess = Math.max(0, images.length - MAX_IMAGES);
+  const secret = images.length - excess - kept.length;
+  const reasons = [
+    ...(secret > 0 ? [`${secret} for holding a secret`] : []),
+    ...(excess > 0 ? [`${excess} past the limit of ${MAX_IMAGES}`] : []),
+  ];
+  return { images: kept, omitted: reasons.length > 0 ? `Images left out: ${reasons.join(", and ")}.` : undefined };
 }
 
 export function createActionGateway({
@@ -106,11 +115,12 @@ export function createActionGateway({
 
   async function cleaned(outcome: ToolOutcome, redactor: Redactor, thread: ThreadAddress) {
     if (outcome.status !== "ok") return { status: outcome.status, message: redactor.value(outcome.message) };
-    const images = imagesIn(outcome, redactor);
+    const { images, omitted } = imagesIn(outcome, redactor);
     return {
       status: outcome.status,
       output: nestsTooDeeply(outcome.output) ? TOO_DEEP : redactor.value(outcome.output),
       ...(images.length > 0 && { images: await attachments.keep(thread, images) }),
+      ...(omitted !== undefined && { omitted }),
     };
   }
 
