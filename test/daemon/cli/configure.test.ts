@@ -123,6 +123,20 @@ test("the manual's example applies", async (context) => {
   assert.deepEqual([stdout.split("\n").at(-2), stderr], ["5 created; 0 unchanged.", ""]);
 });
 
+test("the README's transcript is what the quickstart prints", async () => {
+  const workspace = await daemon.workspace();
+  const writ = writFor(daemon, workspace, { cwd: new URL("../../..", import.meta.url).pathname });
+  await workspace.post("/v1/toolsets", { name: "billing", kind: "plugin" });
+  await writ("apply", "-f", "config/quickstart.yaml");
+  const readme = readFileSync(new URL("../../../README.md", import.meta.url), "utf8");
+  const runs = [...readme.matchAll(/^\$ npx writ run (\S+) '(.*)'\n((?:[^$`].*\n)+)/gm)];
+  assert.notEqual(runs.length, 0);
+  for (const [, agent, input, printed] of runs) {
+    const { stdout, stderr } = await writ("run", agent, input);
+    assert.equal(stderr + stdout, printed);
+  }
+});
+
 test("each YAML example in the manual fits the schema of its kind of file", () => {
   const docs = new URL("../../../docs/", import.meta.url);
   const pages = readdirSync(docs).filter((name) => name.endsWith(".md"));
