@@ -33,6 +33,6 @@ export type MainServices = Pick<Writer, keyof Writer> &
     spill(claims: SnapshotClaims, callId: string, text: string): Promise<string | undefined>;
     evaluate: Evaluate;
     credential(wanted: Wanted, refusedToken?: string): Promise<Pick<Opened, "credential" | "renewAtMs">>;
-    delta(threadId: string, turnId: string, text: string): void;
+    delta(threadId: string, turnId: string, text: string, offset: number): void;
     reportBug(error: unknown): void;
   };

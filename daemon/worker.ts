@@ -89,7 +89,13 @@ export default function hostAgents({ port, setup }: WorkerTask<WorkerSetup>): Pr
     evaluate: (expression, data) => main.call("evaluate", expression, data),
     clock: { now: Date.now, setTimeout, clearTimeout: (timer) => clearTimeout(timer as NodeJS.Timeout) },
     keys: { check: (...signed) => checkWith(keys.publicKeys)(...signed), signingKey: () => keys.signingKey },
-    deltas: (threadId, turnId) => (text) => watched.has(threadId) && main.tell("delta", threadId, turnId, text),
+    deltas: (threadId, turnId) => {
+      let offset = 0;
+      return (text) => {
+        if (watched.has(threadId)) main.tell("delta", threadId, turnId, text, offset);
+        offset += text.length;
+      };
+    },
     reportBug: (error) => main.tell("reportBug", error),
   };
 

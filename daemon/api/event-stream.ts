@@ -65,11 +65,11 @@ function createHeldDeltas() {
   let length = 0;
   let cutAfterSeq: number | undefined;
   return {
-    add(afterSeq: number, turnId: string, text: string): void {
+    add(afterSeq: number, turnId: string, data: { text: string; offset: number }): void {
       // A reader that is too slow loses the rest of this reply's deltas, and gets the whole text with its event.
       if (length >= MAX_HELD_DELTA_LENGTH) cutAfterSeq = afterSeq;
       if (afterSeq === cutAfterSeq) return;
-      const frames = `event: delta\ndata: ${JSON.stringify({ type: "delta", turnId, data: { text } })}\n\n`;
+      const frames = `event: delta\ndata: ${JSON.stringify({ type: "delta", turnId, data })}\n\n`;
       held.push({ afterSeq, frames });
       length += frames.length;
     },
@@ -132,8 +132,8 @@ export function createEventStreams({ store, deltas, follower, stallMs }: StreamN
       const [last] = await store.range({ prefix, reverse: true, limit: 1, keysOnly: true });
       stagedSeq = Math.max(stagedSeq, Number(last?.[0] ?? 0));
       stops.push(
-        deltas.watch(address.threadId, (turnId, text) => {
-          held.add(stagedSeq, turnId, text);
+        deltas.watch(address.threadId, (turnId, text, offset) => {
+          held.add(stagedSeq, turnId, { text, offset });
           notice();
         }),
       );

@@ -8,7 +8,8 @@ import { type Http, mayPass, type Query } from "./http.ts";
 export interface Delta {
   type: "delta";
   turnId: string;
-  data: { text: string };
+  /** `offset` is the length of the reply before `text`, in UTF-16 code units. */
+  data: { text: string; offset: number };
 }
 
 export interface FollowOptions {

@@ -140,6 +140,29 @@ test("a chat shows each call's verdict and reason, and a reply as it streams", a
   assert.equal((await api.get(`${support.path}/threads`)).data.length, 1);
 });
 
+test("a thread that is opened in the midst of a reply marks the start as missing", async (context) => {
+  const { api, support } = await quickstartWorkspace(daemon);
+  let write: (content: string) => void = () => {};
+  const model = createServer((_request, response) => {
+    response.writeHead(200, { "content-type": "text/event-stream" });
+    write = (content) => response.write(`data: ${JSON.stringify({ choices: [{ index: 0, delta: { content } }] })}\n\n`);
+    write("Do not ");
+  });
+  await once(model.listen(0, "127.0.0.1"), "listening");
+  context.after(() => model.close().closeAllConnections());
+  const baseUrl = `http://127.0.0.1:${(model.address() as AddressInfo).port}/v1`;
+  await api.post("/v1/models", { name: "slow", api: "openai-chat", baseUrl, model: "m", tags: ["default"] });
+  const [turn] = await Promise.all([support.start("Shall I?"), once(model, "request")]);
+  const page = await signedIn(context, api, `agents/${support.id}/threads/${turn.threadId}`);
+  const writing = setInterval(() => write("go "), 50);
+  const draft = await page
+    .locator(".draft")
+    .innerText()
+    .finally(() => clearInterval(writing));
+  assert.match(draft, /^… go/);
+  await button(page, "Cancel").click();
+});
+
 test("a refused message keeps its text and says why, and resuming lets it through", async (context) => {
   const { api, support } = await quickstartWorkspace(daemon);
   const page = await signedIn(context, api, `agents/${support.id}`, { refusals: [409] });

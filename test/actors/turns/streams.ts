@@ -31,6 +31,7 @@ describe("a stream", () => {
         ["delta", undefined, turn.id, "lo\n\ndata: x"],
       ],
     );
+    assert.deepEqual([events[2].data.offset, events[3].data.offset], [0, 3]);
     stream.close();
     await api.post(`${agent.path}/turns/${turn.id}/cancel`);
   });

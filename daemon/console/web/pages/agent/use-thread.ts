@@ -21,16 +21,28 @@ export interface ShownTurn {
 
 interface Window {
   events: Event[];
-  draft?: { turnId: string; text: string };
+  draft?: Draft;
+}
+
+interface Draft {
+  turnId: string;
+  text: string;
+  /** How long the reply is so far, with whatever was written while nobody here was listening. */
+  length: number;
+}
+
+/** An ellipsis stands for what was missed, until the whole reply arrives. */
+function continued(draft: Draft | undefined, { turnId, data: { text, offset } }: Delta): Draft {
+  const sofar = draft?.turnId === turnId && offset > 0 ? draft : { text: "", length: 0 };
+  return { turnId, text: sofar.text + (offset > sofar.length ? "… " : "") + text, length: offset + text.length };
 }
 
 function extended({ events, draft }: Window, arrived: (Event | Delta)[], keep: number): Window {
   const added: Event[] = [];
   for (const item of arrived) {
-    const sofar = draft?.turnId === item.turnId ? draft.text : undefined;
-    if (item.type === "delta") draft = { turnId: item.turnId, text: (sofar ?? "") + item.data.text };
+    if (item.type === "delta") draft = continued(draft, item);
     else added.push(item);
-    if (item.type !== "delta" && sofar !== undefined) draft = undefined;
+    if (item.type !== "delta" && draft?.turnId === item.turnId) draft = undefined;
   }
   return { events: added.length > 0 ? [...events, ...added].slice(-keep) : events, draft };
 }
