@@ -25,6 +25,8 @@ import {
 import { loggedWrites } from "./change-log.ts";
 import { createStarter, type StarterNeeds } from "./starter.ts";
 
+const LIMIT_NAMES = { schedules: "ownSchedules", subscriptions: "ownSubscriptions" };
+
 export interface ArrangementNeeds extends StarterNeeds {
   store: Store;
 }
@@ -115,7 +117,8 @@ export function createArrangements<Body, Fields>(kind: ArrangementKind<Body, Fie
       inWorkspace(call.owner, async (setting) => {
         const made = await store.range({ prefix: arrangementKeys.selfMade(kind, call.owner), limit });
         if (made.length >= limit) {
-          throw new WritError("limit_reached", `An agent may make at most ${limit} ${kind.plural}. Remove one first.`);
+          const most = `at most ${limit} ${kind.plural} (limits.${LIMIT_NAMES[kind.plural]})`;
+          throw new WritError("limit_reached", `An agent may make ${most}. Remove one first.`);
         }
         const { subject, attributes, trigger } = call.snapshot.claims;
         const origin = { createdBy: SELF, subject, attributes, madeWith: { ...making, trigger } };

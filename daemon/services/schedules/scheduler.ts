@@ -1,6 +1,7 @@
 /** Fires schedules. A due time moves in the batch that queues its turn, so each instant fires once. */
 
 import { newId } from "../../../actors/ids.ts";
+import { textPart } from "../../../actors/model-port.ts";
 import type { AgentAddress } from "../../../actors/ports.ts";
 import type { StoredTurn } from "../../../actors/records.ts";
 import type { DueEntry } from "../../store/due.ts";
@@ -70,7 +71,7 @@ export function createScheduler(needs: ArrangementNeeds & { limits: { ownSchedul
       thread: threadId ?? { id: last.lastThreadId, subject, attributes },
       request: {
         trigger: schedule.createdBy === SELF ? "self" : "schedule",
-        input: [{ type: "text", text }],
+        input: [textPart(text)],
         metadata: { scheduleId: id, dueAt: progress.nextAt, missed },
       },
       rider: [done, ...(await firedWrites(address, schedule, progress, fired))],
