@@ -99,7 +99,8 @@ async function followApproval(turn: AdmittedTurn, call: CallState): Promise<void
 async function followAnswer(turn: AdmittedTurn, call: CallState, called: Called, answer: EventData["wait.resolved"]) {
   const kind = call.wait?.opened.data.kind;
   let result: Result = cutShort(turn, called.tool, "No answer came in time");
-  if (answer.outcome === "answered") result = await present(turn, called, { status: "ok", output: answer.result });
+  if (answer.outcome === "answered")
+    result = await present(turn, called, { status: "ok", output: answer.result, images: answer.images });
   else if (kind === "timer") result = { status: "ok", output: { wokeAt: call.wait?.opened.data.expiresAt } };
   giveResult(turn, call, result);
 }

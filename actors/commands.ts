@@ -36,7 +36,12 @@ export function post(agent: Agent, thread: Thread, command: Post): { turnId: str
   const { active } = thread;
   const question = active && !active.stopping && openWaits(active, thread.record).find(({ tool }) => tool === ASK_TOOL);
   if (question && question.kind === "result" && (request.trigger === "api" || request.trigger === "chat")) {
-    const answer = { outcome: "answered", result: textOf(request.input) } as const;
+    const images = request.input.filter((part) => part.type === "image");
+    const answer = {
+      outcome: "answered",
+      result: textOf(request.input),
+      ...(images.length > 0 && { images }),
+    } as const;
     const refusal = resolve(agent, thread, question.id, answer, command.author, { rider, answeredBy: turnId });
     if (refusal === undefined) return { turnId: active.id };
   }

@@ -14,6 +14,7 @@ import { invalid, unlessMissing } from "../../errors.ts";
 import type { Limits } from "../../settings.ts";
 import { readEvents, threadWrites } from "../../store/journal.ts";
 import { keys, seqKey } from "../../store/keys.ts";
+import { visible } from "../../store/own-index.ts";
 import { commit, type Store } from "../../store/store.ts";
 import { checkKeyText } from "../../validation.ts";
 import type { Deltas } from "../turns/deltas.ts";
@@ -100,7 +101,9 @@ export function threadRoutes({ store, control, history, erasure, deltas, followe
       handle({ caller, address, query }) {
         const keyId = confinement(caller);
         const bySubject =
-          query.subject === undefined ? undefined : keys.subjectThreads({ ...address, subject: query.subject });
+          query.subject === undefined
+            ? undefined
+            : visible.subjectThreads({ ...address, subject: query.subject }, keyId);
         const prefix = bySubject ?? (keyId === undefined ? keys.threads(address) : keys.keyThreads(address, keyId));
         return pageOf(store.durable, { prefix, reverse: true }, query, ([threadId, value]) =>
           value
@@ -136,7 +139,7 @@ export function threadRoutes({ store, control, history, erasure, deltas, followe
     agentRoute({
       ...reading,
       path: "/threads/:id/messages",
-      summary: "The conversation, oldest first. A page covers `limit` events, of which only some are messages",
+      summary: "The conversation, oldest first",
       query: PageQuery,
       reply: PageOf(ThreadMessage),
       async handle(call) {

@@ -10,6 +10,7 @@ import type { Control } from "../../control/control.ts";
 import { ThreadFacts } from "../../control/permissions.ts";
 import { invalid, unlessMissing } from "../../errors.ts";
 import { keys } from "../../store/keys.ts";
+import { visible } from "../../store/own-index.ts";
 import type { Store } from "../../store/store.ts";
 import { checkUserSchema } from "../../validation.ts";
 import { type Attachments, decodeImage, type Image } from "../artifacts/attachments.ts";
@@ -128,8 +129,11 @@ export function turnRoutes({ store, control, turns, attachments, history, follow
             history.view(thread, JSON.parse(turn)),
           );
         }
-        return pageOf(store.durable, { prefix: keys.turnThreads(address), reverse: true }, query, async ([turnId]) =>
-          history.locate(address, turnId, keyId).then(history.turn).catch(unlessMissing),
+        return pageOf(
+          store.durable,
+          { prefix: visible.turns(address, keyId), reverse: true },
+          query,
+          async ([turnId]) => history.locate(address, turnId, keyId).then(history.turn).catch(unlessMissing),
         );
       },
     }),

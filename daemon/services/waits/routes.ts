@@ -10,6 +10,7 @@ import type { Control } from "../../control/control.ts";
 import { invalid, unlessMissing, WritError } from "../../errors.ts";
 import type { StoredWait } from "../../store/journal.ts";
 import { addressIn, keys } from "../../store/keys.ts";
+import { visible } from "../../store/own-index.ts";
 import type { Store } from "../../store/store.ts";
 import { authorOf, confinement } from "../turns/turns.ts";
 import type { Waits } from "./waits.ts";
@@ -95,7 +96,7 @@ export function waitRoutes({ store, control, waits }: { store: Store; control: C
       query: WaitQuery,
       reply: PageOf(Wait),
       handle: ({ caller, address, query }) =>
-        pageOf(store.durable, { prefix: keys.openWaits(address) }, query, ([id]) =>
+        pageOf(store.durable, { prefix: visible.openWaits(address, confinement(caller)) }, query, ([id]) =>
           waits.find(address, id, confinement(caller)).then(ofKind(query.kind), unlessMissing),
         ),
     }),

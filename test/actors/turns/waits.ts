@@ -3,9 +3,42 @@ import { describe, test } from "node:test";
 import { agentClient, assertRefused, call } from "../../support/daemon.ts";
 import { eventOn } from "../../support/follow-thread.ts";
 import { pay } from "../../support/held-server.ts";
+import { uniquePng } from "../../support/png.ts";
 import { ASK, daemon, statuses, withHooks } from "./world.ts";
 
 const APPROVE = { decision: "approve" };
+
+test("filtered pages are full, and an agent-bound key's cursors name only its own work", async () => {
+  const api = await daemon.workspace();
+  const agent = await api.agent();
+  const key = await api.key({ agentId: agent.name });
+  const [sleep, ask] = [call("wait.sleep", { seconds: 600 }), call("wait.ask", { question: "?" })];
+  const own: any[] = [];
+  for (const input of [sleep, ask, sleep, ask]) {
+    const body = { input, wait: true, thread: { subject: "customer" } };
+    await api.post(`${agent.path}/turns`, body);
+    own.push(await key.post(`${agent.path}/turns`, body));
+    await api.post(`${agent.path}/turns`, body);
+  }
+  async function walk(query: string) {
+    const ids: string[] = [];
+    for (let cursor: string | null = ""; cursor !== null; ) {
+      const { data, nextCursor } = await key.get(`${agent.path}/${query}limit=1&cursor=${cursor}`);
+      assert.equal(data.length, 1, query);
+      ids.push(data[0].id);
+      cursor = nextCursor;
+      if (cursor !== null) assert.equal(Buffer.from(cursor, "base64url").toString(), data[0].id);
+    }
+    return ids;
+  }
+  const [turns, threads] = [own.map(({ id }) => id).reverse(), own.map(({ threadId }) => threadId).reverse()];
+  const waits = own.map(({ waits }) => waits[0].id);
+  assert.deepEqual([await walk("turns?"), await walk("threads?subject=customer&")], [turns, threads]);
+  assert.deepEqual([await walk("waits?"), await walk("waits?kind=result&")], [waits, [waits[1], waits[3]]]);
+  assertRefused(await key.send("GET", `${agent.path}/turns?cursor=null`), 400, /nextCursor/);
+  await api.delete(`${agent.path}/threads/${own[0].threadId}`);
+  assert.deepEqual([await walk("turns?"), await walk("waits?")], [turns.slice(0, 3), waits.slice(1)]);
+});
 
 describe("an approval", () => {
   test("applies to its own call, and the model is asked once all have results", async (context) => {
@@ -143,6 +176,14 @@ describe("a result wait", () => {
       assert.deepEqual([id, output], [turn.id, "wait__ask: A1"]);
     assert.equal((await api.get(`${agent.path}/turns`)).data.length, 1);
   });
+});
+
+test("an image in the answer to a question reaches the model", async (context) => {
+  const { agent, mock } = await withHooks(context);
+  const { threadId } = await agent.run(call("wait.ask", { question: "What do you see?" }));
+  const data = uniquePng().toString("base64");
+  await agent.run([{ type: "image", data }], { threadId });
+  assert.ok(JSON.stringify(mock.requests.at(-1)!.body).includes(data));
 });
 
 test("wait.sleep wakes by the clock, and by nothing else", async (context) => {
