@@ -64,6 +64,7 @@ export const Turn = Type.Object({
   status: Type.Enum(["queued", "running", "waiting", "completed", "failed", "cancelled"]),
   trigger: Type.Enum(TRIGGERS),
   output: Type.Union([Type.String(), Type.Null()], { description: "The final text" }),
+  truncated: Type.Optional(Type.Literal(true, { description: "The output stops short, at the model's output cap" })),
   result: Type.Unknown({ description: "The value that fits the output schema, if there is one" }),
   error: Type.Union([TurnError, Type.Null()]),
   usage: Usage,

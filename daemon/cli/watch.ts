@@ -120,15 +120,19 @@ export function traceOf(cli: Cli, turnId: () => string | undefined): (event: Eve
   };
 }
 
-/** Says why a turn has no output: it failed, was cancelled or is held up. */
+/** Says why a turn has no output, or not all of it: it failed, was cancelled, is held up or was cut off. */
 export function explainStop(cli: Cli, turn: Turn): void {
   if (turn.error) cli.note(`writ: The turn failed (${turn.error.code}): ${oneLine(turn.error.message)}`, "red");
   if (turn.status === "cancelled") cli.note("writ: The turn was cancelled.", "red");
+  if (turn.truncated) cli.note("writ: The reply was cut off. Raise the model's maxOutputTokens.", "yellow");
   if (turn.blockedBy)
     cli.print(`${turn.id} is queued behind a turn that is waiting. See \`${commandLine(cli, "waits")}\`.`);
   for (const wait of turn.waits) cli.print(waitLines(cli, wait).join("\n"), "yellow");
 }
 
 export function showOutcome(cli: Cli, turn: Turn): void {
-  cli.show(turn, () => (turn.status === "completed" ? cli.print(turn.output ?? "") : explainStop(cli, turn)));
+  cli.show(turn, () => {
+    if (turn.status === "completed") cli.print(turn.output ?? "");
+    explainStop(cli, turn);
+  });
 }

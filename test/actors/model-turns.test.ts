@@ -4,7 +4,7 @@ import { call, useDaemon } from "../support/daemon.ts";
 import { startMcpServer } from "../support/mcp-server.ts";
 import { inOrder } from "../support/mock-model.ts";
 
-const daemon = useDaemon({ limits: { modelStallSeconds: 1 } });
+const daemon = useDaemon();
 
 const APIS = ["openai-chat", "openai-responses", "anthropic"];
 const REMEMBER = { name: "memory__set", input: { key: "city", value: "Oslo" } };
@@ -107,16 +107,21 @@ describe("a reply that reaches the output cap", () => {
     assert.match((await agent.run("Go")).error.message, /Raise the model's maxOutputTokens/);
   });
 
-  test("in its text is the answer, and its event says that it was cut", async (t) => {
-    const { agent } = await setUp(t, () => ({ text: "Once upon a", truncated: true }));
+  test("in its text is the answer, and the turn says that it was cut", async (t) => {
+    const { agent } = await setUp(t, inOrder({ text: "Once upon a", truncated: true }, "The end."));
     const turn = await agent.run("Go");
-    const [reply] = await agent.events(turn, "model.responded");
-    assert.deepEqual([turn.output, reply.data.truncated], ["Once upon a", true]);
+    assert.deepEqual([turn.output, turn.truncated], ["Once upon a", true]);
+    assert.equal((await agent.run("Go on", { threadId: turn.threadId })).truncated, undefined);
   });
 });
 
 describe("a failing provider", () => {
   test("is asked again after a 429, a 529 and a stall", async (t) => {
+    // Only this test is impatient, or a busy machine would add a retry to any other.
+    const { limits } = daemon.settings;
+    const usual = limits.modelStallSeconds;
+    await daemon.restart(() => (limits.modelStallSeconds = 1));
+    t.after(() => daemon.restart(() => (limits.modelStallSeconds = usual)));
     const faults = [
       { status: 429, headers: NOW },
       { status: 529, headers: NOW },

@@ -38,9 +38,8 @@ function waitText(wait: Wait): string {
 /** What to say of a turn that is no longer being waited for. `isJson` is for one that has an output schema. */
 export function conclusionOf(turn: Turn, events: Event[], isJson: boolean): Answer | ChatFailure {
   if (turn.status === "completed") {
-    const isCutOff = events.findLast((event) => event.type === "model.responded")?.data.truncated;
     const content = isJson ? JSON.stringify(turn.result) : (turn.output ?? "");
-    return { content, finishReason: isCutOff ? "length" : "stop" };
+    return { content, finishReason: turn.truncated ? "length" : "stop" };
   }
   if (turn.status === "waiting") return { content: turn.waits.map(waitText).join("\n\n"), finishReason: "stop" };
   if (turn.blockedBy) {
