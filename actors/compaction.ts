@@ -1,7 +1,7 @@
 /** The request that folds the oldest part of a transcript into its summary. */
 
 import type { Piece } from "./context-window.ts";
-import type { Message, ModelRequest } from "./model-port.ts";
+import { type Message, type ModelRequest, textPart } from "./model-port.ts";
 import { textOf } from "./transcript.ts";
 
 const INSTRUCTION = `You keep the running summary of a conversation between a user and an agent that uses tools.
@@ -47,7 +47,7 @@ export function summaryRequest(summary: string | undefined, piece: Piece, maxOut
   const words = Math.ceil(piece.summaryTokens * WORDS_PER_TOKEN);
   return {
     system: `${INSTRUCTION}\nReply with the summary alone, in at most ${words} words.`,
-    messages: [{ role: "user", content: [{ type: "text", text }] }],
+    messages: [{ role: "user", content: [textPart(text)] }],
     tools: NO_TOOLS,
     maxOutputTokens,
   };

@@ -19,8 +19,8 @@ export function conclude(turn: AdmittedTurn): void {
 function conclusion({ state, snapshot }: AdmittedTurn): Draft {
   const direct = state.request.call && [...state.calls.values()][0]?.returned;
   if (direct) {
-    const { status, output, images } = direct;
-    return { type: "turn.completed", data: { output: status, result: { status, output, images } } };
+    const { status, output, images, omitted } = direct;
+    return { type: "turn.completed", data: { output: status, result: { status, output, images, omitted } } };
   }
   const output = state.reply?.text ?? "";
   const schema = state.request.outputSchema ?? snapshot.config.outputSchema;

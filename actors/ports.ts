@@ -102,7 +102,7 @@ export interface Action {
 }
 
 export type ActionOutcome =
-  | ({ status: "ok" } & Pick<EventData["tool.returned"], "output" | "images" | "version" | "usage">)
+  | ({ status: "ok" } & Pick<EventData["tool.returned"], "output" | "images" | "omitted" | "version" | "usage">)
   | ({ status: "error" | "denied" | "interrupted" | "cancelled"; message: string } & Pick<
       EventData["tool.returned"],
       "version" | "usage"

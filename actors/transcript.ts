@@ -1,7 +1,7 @@
 /** The conversation as a model sees it: a fold over a thread's events. */
 
 import type { Event, EventData, TurnRequest } from "./events.ts";
-import type { Message, ModelCall, Part } from "./model-port.ts";
+import { type Message, type ModelCall, type Part, textPart } from "./model-port.ts";
 
 /** Messages that are kept or summarised together: a turn's input, or a reply with its results. */
 export interface Passage {
@@ -13,8 +13,6 @@ export interface Passage {
 /** No provider charges more tokens than this for an image, so it counts as this many bytes. */
 const IMAGE_BYTES = 5000;
 const MESSAGE_OVERHEAD_BYTES = 16;
-
-const text = (text: string): Part => ({ type: "text", text });
 
 export const outputText = (output: unknown): string => (typeof output === "string" ? output : JSON.stringify(output));
 
@@ -33,9 +31,15 @@ export function sizeOf(message: Message): number {
 }
 
 function resultMessage({ callId, name }: ModelCall, result?: EventData["tool.returned"]): Message {
-  const { status, output, images = [] } = result ?? { status: "unknown", output: "Its result was lost." };
+  const { status, output, images = [], omitted } = result ?? { status: "unknown", output: "Its result was lost." };
   const shown = status === "ok" ? outputText(output) : `${status}: ${outputText(output)}`;
-  return { role: "tool", callId, name, status, content: [text(shown), ...images] };
+  return {
+    role: "tool",
+    callId,
+    name,
+    status,
+    content: [textPart(shown), ...images, ...(omitted ? [textPart(omitted)] : [])],
+  };
 }
 
 export class Transcript {
@@ -54,7 +58,10 @@ export class Transcript {
       case "turn.started": {
         if (request === undefined || request.call || event.data.blocked !== undefined) return;
         for (const message of request.history ?? []) this.#begin(event.seq, message);
-        this.#begin(event.seq, { role: "user", content: [...request.input, ...(event.data.notes ?? []).map(text)] });
+        this.#begin(event.seq, {
+          role: "user",
+          content: [...request.input, ...(event.data.notes ?? []).map(textPart)],
+        });
         return;
       }
       case "model.responded": {
@@ -70,7 +77,7 @@ export class Transcript {
         return;
       case "output.rejected": {
         const complaint = `That reply cannot be used: ${event.data.problem}. Reply again.`;
-        this.#begin(event.seq, { role: "user", content: [text(complaint)] });
+        this.#begin(event.seq, { role: "user", content: [textPart(complaint)] });
         return;
       }
       case "thread.compacted":
@@ -107,7 +114,10 @@ export class Transcript {
   }
 
   #compact({ summary, keptFromSeq }: EventData["thread.compacted"]): void {
-    const opening: Message = { role: "user", content: [text(`A summary of the conversation so far:\n\n${summary}`)] };
+    const opening: Message = {
+      role: "user",
+      content: [textPart(`A summary of the conversation so far:\n\n${summary}`)],
+    };
     this.summary = summary;
     this.passages = this.passages.filter(({ seq }) => seq >= keptFromSeq);
     this.messages = [opening, ...this.passages.flatMap(({ messages }) => messages)];

@@ -18,7 +18,10 @@ export function refusal(status: string, message: string): CallToolResult {
   return { content: [text(`${status}: ${message}`)], isError: true, _meta: { "writ/status": status } };
 }
 
-async function returned({ status, output, images = [] }: Result, readImage: ReadImage): Promise<CallToolResult> {
+async function returned(
+  { status, output, images = [], omitted }: Result,
+  readImage: ReadImage,
+): Promise<CallToolResult> {
   if (status !== "ok") return refusal(status, outputText(output));
   const content = output === "" && images.length > 0 ? [] : [text(outputText(output))];
   for (const { mediaType, sha256 } of images) {
@@ -27,6 +30,7 @@ async function returned({ status, output, images = [] }: Result, readImage: Read
       data === undefined ? text("An image is no longer kept.") : { type: "image", data, mimeType: mediaType },
     );
   }
+  if (omitted !== undefined) content.push(text(omitted));
   return { content, ...(isRecord(output) && { structuredContent: output }), _meta: { "writ/status": status } };
 }
 

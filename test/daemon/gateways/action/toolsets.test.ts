@@ -165,6 +165,21 @@ describe("an HTTP server", () => {
     assert.ok([...shared].every((session) => sessions.has(session)));
   });
 
+  test("has the images that hold a secret or pass the limit left out, and the model is told", async (t) => {
+    const workspace = await daemon.workspace();
+    const content = ["the-secret", ...Array<string>(21).fill("pixels")].map(
+      (bytes) => ({ type: "image", mimeType: "image/png", data: btoa(bytes) }) as const,
+    );
+    const { url } = await mcpServer(t, "2026-07-28", [{ name: "draw", run: () => ({ content }) }]);
+    const auth = { type: "bearer", token: "the-secret" };
+    await workspace.post("/v1/connections", { name: "key", hosts: ["127.0.0.1"], auth });
+    await workspace.post("/v1/toolsets", { name: "mcp", kind: "mcp", url, connection: "key" });
+    const agent = await workspace.agent();
+    const turn = await agent.run(call("mcp.draw"));
+    assert.equal((await agent.results(turn))[0].images.length, 19);
+    assert.match(turn.output, /Images left out: 1 for holding a secret, and 2 past the limit of 20\.$/);
+  });
+
   test("that hangs holds up neither other tools nor the correction of its address", async (t) => {
     const workspace = await daemon.workspace();
     let reached = () => {};
