@@ -3,7 +3,8 @@ import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
-import { test } from "node:test";
+import { type TestContext, test } from "node:test";
+import { Level } from "level";
 import { call, useDaemon } from "../support/daemon.ts";
 import { followCallLines, inOrder, type MockReply, type MockRequest } from "../support/mock-model.ts";
 import { serveOnLoopback } from "../support/plain-link.ts";
@@ -11,13 +12,27 @@ import { apiToolset, startUpstream } from "../support/upstream.ts";
 
 const daemon = useDaemon();
 
-function diskBytes(): number {
-  const files = readdirSync(daemon.settings.data, { recursive: true, withFileTypes: true });
-  return files.reduce((sum, { parentPath, name }) => sum + statSync(join(parentPath, name)).size, 0);
+/** Counts what LevelDB is given, since the size of its files depends on when it last compressed them. */
+function meterDisk(context: TestContext): () => number {
+  let storeBytes = 0;
+  const { batch } = Level.prototype as any;
+  context.mock.method(Level.prototype, "batch", function (this: unknown) {
+    const real = batch.call(this);
+    const put = real.put.bind(real);
+    real.put = (key: string, value: string) => {
+      storeBytes += Buffer.byteLength(key + value);
+      return put(key, value);
+    };
+    return real;
+  });
+  return () =>
+    readdirSync(daemon.settings.data, { recursive: true, withFileTypes: true })
+      .filter(({ parentPath }) => parentPath !== join(daemon.settings.data, "store"))
+      .reduce((sum, { parentPath, name }) => sum + statSync(join(parentPath, name)).size, storeBytes);
 }
 
-// It comes first, while the store is small enough that LevelDB has compressed none of it.
-test("2,000 turns on a thread take twice the disk of 1,000", async () => {
+test("2,000 turns on a thread take twice the disk of 1,000", async (t) => {
+  const diskBytes = meterDisk(t);
   const workspace = await daemon.workspace();
   const agent = await workspace.agent({ allow: [] });
   const { threadId } = await agent.run("Hello");
@@ -177,6 +192,15 @@ test("a model that spends a summary's whole cap on reasoning is asked again with
   await fill(0, 7);
   const [first, second] = mock.requests.filter(isSummary);
   assert.deepEqual([typeof first!.maxOutputTokens, second!.maxOutputTokens], ["number", undefined]);
+});
+
+test("builtin/script keeps the summary that a real model wrote", async (t) => {
+  const { workspace, agent, say, fill, log } = await setUp(t, 2048, { contextTokens: 2048 });
+  await fill(0, 7);
+  await workspace.patch(`/v1/profiles/${agent.name}`, { models: ["builtin/script"] });
+  for (let index = 0; index < 3; index++) await say("padding ".repeat(40_000));
+  const { summary } = (await log()).findLast(({ type }) => type === "thread.compacted").data;
+  assert.match(summary, /^fact-0 [^\n]*\n\nSome messages were left out here\.$/);
 });
 
 test("under a hard budget, a summary is reserved for like any other request", async (t) => {

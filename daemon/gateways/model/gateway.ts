@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Message, ModelOptions, ModelOutcome, ModelPort, ModelRequest } from "../../../actors/model-port.ts";
+import { isImageType, messageOf } from "../../../plugins/acceptable.ts";
 import type { VerifiedSnapshot } from "../../../policy/snapshot.ts";
 import type { Credential } from "../egress/credential.ts";
 import type { Egress } from "../egress/egress.ts";
@@ -19,7 +20,6 @@ interface Dependencies {
   stallMs: number;
 }
 
-const IMAGE_TYPES = new Set(["image/png", "image/jpeg", "image/gif", "image/webp"]);
 const NO_IMAGES: Writing["images"] = new Map();
 
 /** Anthropic's limits: more images than this must be small ones, and a whole request may hold 32 MB. */
@@ -36,7 +36,7 @@ function imageDigests(messages: readonly Message[]): string[] {
   for (const message of messages) {
     if (message.role === "assistant") continue;
     for (const part of message.content) {
-      if (part.type === "image" && IMAGE_TYPES.has(part.mediaType)) digests.push(part.sha256);
+      if (part.type === "image" && isImageType(part.mediaType)) digests.push(part.sha256);
     }
   }
   return digests;
@@ -111,7 +111,7 @@ export function createModelGateway({ egress, credential: credentialFor, readBlob
   return {
     respond: (snapshot, request, options) =>
       respond(snapshot, request, options).catch((error: unknown) => ({
-        failure: { kind: "rejected", message: error instanceof Error ? error.message : String(error) },
+        failure: { kind: "rejected", message: messageOf(error) },
       })),
   };
 }

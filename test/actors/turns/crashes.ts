@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import type { Worker } from "node:worker_threads";
+import { createWaits } from "../../../daemon/services/waits/waits.ts";
+import { keys } from "../../../daemon/store/keys.ts";
 import { assertRefused, call } from "../../support/daemon.ts";
 import { eventOn, followThread } from "../../support/follow-thread.ts";
 import { never, pay, startHeldServer } from "../../support/held-server.ts";
@@ -183,6 +185,23 @@ acrossRestart("across a restart", {
       },
     };
   },
+});
+
+test("an answer is acknowledged although its worker died just after recording it, and a rival one is not", async () => {
+  const stored = new Map<string, string>();
+  const address = { workspaceId: "ws", agentId: "agent", threadId: "thr" };
+  const store: any = { get: async (key: string) => stored.get(key), flush: async () => {} };
+  const successor = { call: async () => ({ refused: "wait_closed", message: "It has closed." }) };
+  const workers: any = { ask: (_agentId: string, command: any) => command(successor, true) };
+  const [answer, author] = [
+    { outcome: "approved", decision: "approve" },
+    { by: "ops", caller: "operator" },
+  ] as const;
+  stored.set(`${keys.waits(address)}wait`, JSON.stringify({ resolution: { waitId: "wait", ...answer, ...author } }));
+  const waits = createWaits({ store, workers });
+  await waits.answer(address, "wait", { ...answer, reason: undefined }, author);
+  await assert.rejects(waits.answer(address, "wait", answer, { ...author, caller: "key:other" }), /has closed/);
+  await assert.rejects(waits.answer(address, "wait", { outcome: "denied", decision: "deny" }, author), /has closed/);
 });
 
 test("a turn that kills its worker at every resume fails alone", async (context) => {

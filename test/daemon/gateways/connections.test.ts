@@ -76,6 +76,10 @@ test("an agent uses its identity's connection, else the workspace's if allowed, 
   assert.equal(api.requests.length, 3);
 });
 
+test("no identity may take the name by which an owner means the whole workspace", async () => {
+  assertRefused(await daemon.admin.send("POST", "/v1/identities", { name: "workspace" }), 400, /name.*owner/);
+});
+
 test("a secret goes only to its hosts, which change only when it is given again", async (t) => {
   const { workspace, agent } = await setUp(t, bearer("secret"));
   const other = await startUpstream(t);
@@ -147,6 +151,18 @@ describe("OAuth 2", () => {
     assert.deepEqual([await statuses(), tokens.requests.length], ["ok", 2]);
     state.valid = "";
     assert.deepEqual([await statuses(), tokens.requests.length], ["ok", 3]);
+  });
+
+  test("a model that answers 401 is asked once more, with a new token", async (t) => {
+    const { workspace, state, auth } = await provider(t);
+    await workspace.post("/v1/connections", { name: "model", hosts: ["127.0.0.1"], auth });
+    const replies = inOrder({ status: 401 }, "Hello", { status: 401 });
+    const mock = await workspace.model(t, replies, { connection: "model" });
+    const agent = await workspace.agent({ models: ["mock"] });
+    assert.equal((await agent.run("Hi")).output, "Hello");
+    assert.equal((await agent.run("Hi")).error.code, "model_failed");
+    const tokens = mock.requests.map(({ headers }) => headers.authorization?.replace("Bearer access-", ""));
+    assert.deepEqual([tokens.join(), state.issued], ["1,2,2,3", 3]);
   });
 
   test("a new client secret keeps the latest refresh token, and a new refresh token replaces it", async (t) => {

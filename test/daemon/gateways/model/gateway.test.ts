@@ -41,7 +41,14 @@ for (const api of APIS) {
 
     test("marks arguments that are not a sound JSON object, and never sends them back", async (t) => {
       const { reply, last } = await connect(t, api);
-      const inputs = ['{"a":1,}', "[1]", "null", '{"a":1e999}', `${'{"a":'.repeat(99)}1${"}".repeat(99)}`];
+      const inputs = [
+        '{"a":1,}',
+        "[1]",
+        "null",
+        '{"a":1e999}',
+        '{"b":"\\"","id":9007199254740993}',
+        `${'{"a":'.repeat(99)}1${"}".repeat(99)}`,
+      ];
       const first = await reply({ calls: inputs.map((input) => ({ name: "9 bad.name!".repeat(9), input })) });
       assert.deepEqual(
         first.calls.map(({ input, problem }) => [input, typeof problem]),
