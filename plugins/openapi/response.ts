@@ -24,7 +24,7 @@ export async function readResponse(reply: OutboundResponse, effect: Effect, maxB
     // To call this a failure would invite the model to repeat a change that was made.
     return {
       status: effect === "read" ? "error" : "interrupted",
-      message: `the API answered HTTP ${status}, but ${bytes}`,
+      message: `the API answered HTTP ${status}, but its body was not read: ${bytes}`,
     };
   }
   if (bytes.length === 0) return { status: "ok", output: { status, body: null } };

@@ -1,6 +1,7 @@
 /** The one way out of the daemon for HTTP. */
 
 import { OutboundError, type OutboundRequest, type OutboundResponse } from "../../../plugins/toolset.ts";
+import { messageOf } from "../../errors.ts";
 import { type Credential, pathWithQuery, redactorOf } from "./credential.ts";
 import { type Answer, exchange } from "./exchange.ts";
 import { firstHop, type Hop, nextHop, withHeaders } from "./hop.ts";
@@ -41,7 +42,7 @@ function checkListed({ hosts }: Route, url: URL): void {
 }
 
 function finalError(error: unknown, route: Route, redirected: boolean): OutboundError {
-  const cause = redactorOf(route.credential).text(error instanceof Error ? error.message : String(error));
+  const cause = redactorOf(route.credential).text(messageOf(error));
   const sent = redirected || (error instanceof OutboundError && error.sent);
   const Failure = error instanceof OutboundRefusal ? OutboundRefusal : OutboundError;
   return new Failure(redirected ? `After a redirect: ${cause}` : cause, sent);

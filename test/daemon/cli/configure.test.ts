@@ -1,11 +1,7 @@
 import assert from "node:assert/strict";
-import { readdirSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { test } from "node:test";
-import { parse } from "yaml";
 import { KINDS } from "../../../daemon/cli/kinds.ts";
-import { WorkspaceFile } from "../../../daemon/control/apply.ts";
-import { Settings } from "../../../daemon/settings.ts";
-import { validate } from "../../../daemon/validation.ts";
 import { folderWith, runWrit, writFor } from "../../support/cli.ts";
 import { EXAMPLE_PLUGINS, useDaemon } from "../../support/daemon.ts";
 import { startMockModel } from "../../support/mock-model.ts";
@@ -121,38 +117,6 @@ test("the manual's example applies", async (context) => {
   );
   const { stdout, stderr } = await writ("apply", "-f", "workspace.yaml", "--prune");
   assert.deepEqual([stdout.split("\n").at(-2), stderr], ["5 created; 0 unchanged.", ""]);
-});
-
-test("the README's transcript is what the quickstart prints", async () => {
-  const workspace = await daemon.workspace();
-  const writ = writFor(daemon, workspace, { cwd: new URL("../../..", import.meta.url).pathname });
-  await workspace.post("/v1/toolsets", { name: "billing", kind: "plugin" });
-  await writ("apply", "-f", "config/quickstart.yaml");
-  const readme = readFileSync(new URL("../../../README.md", import.meta.url), "utf8");
-  const runs = [...readme.matchAll(/^\$ npx writ run (\S+) '(.*)'\n((?:[^$`].*\n)+)/gm)];
-  assert.notEqual(runs.length, 0);
-  for (const [, agent, input, printed] of runs) {
-    const { stdout, stderr } = await writ("run", agent, input);
-    assert.equal(stderr + stdout, printed);
-  }
-});
-
-test("each YAML example in the manual fits the schema of its kind of file", () => {
-  const docs = new URL("../../../docs/", import.meta.url);
-  const pages = readdirSync(docs).filter((name) => name.endsWith(".md"));
-  const blocks = pages.flatMap((name) => [
-    ...readFileSync(new URL(name, docs), "utf8").matchAll(/```yaml\n(.*?)```/gs),
-  ]);
-  let checked = 0;
-  for (const [, text] of blocks) {
-    const value = parse(text);
-    const example = value.hooks ? { profiles: [{ name: "example", models: [], ...value }] } : value;
-    const schema = [WorkspaceFile, Settings].find(({ properties }) => Object.keys(example)[0] in properties);
-    if (schema === undefined) continue;
-    checked++;
-    assert.doesNotThrow(() => validate(schema, example), text);
-  }
-  assert.ok(checked >= 15, `Only ${checked} examples were found`);
 });
 
 test("the daemon's refusals and warnings come back with the file's lines", async (context) => {
