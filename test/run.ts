@@ -47,6 +47,7 @@ function testFilesIn(folder: string): string[] {
 const scratch = mkdtempSync(join(tmpdir(), "writ-"));
 process.once("exit", () => rmSync(scratch, { recursive: true }));
 process.env.TSX_TSCONFIG_PATH = await joinPackages(scratch);
+process.env.WRIT_TEST_DAEMON = import.meta.resolve("../dist/daemon/cli/daemon.js");
 
 // Each file's process takes these flags. It ends too soon for V8 to gain by optimising any but its hottest code.
 process.execArgv.push("--interrupt-budget=3000000", "--min-semi-space-size=16");

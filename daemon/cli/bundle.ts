@@ -23,7 +23,8 @@ const keepAddresses: Plugin = {
 
 for (const name of await readdir(folder)) if (name.startsWith("chunk-")) await rm(join(folder, name));
 await build({
-  entryPoints: [join(folder, "writ.js")],
+  // The second is the same daemon without the command line, for `npm test` to start in its own processes.
+  entryPoints: { writ: join(folder, "writ.js"), daemon: join(folder, "../main.js") },
   outdir: folder,
   allowOverwrite: true,
   bundle: true,

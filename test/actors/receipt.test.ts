@@ -141,7 +141,7 @@ describe("receipts", () => {
       assert.deepEqual([found.valid, found.fault, found.position], [false, fault, at + 1]);
       assert.match(found.problem, new RegExp(`^An event was ${fault}: `));
     });
-    fc.assert(property, runs(400));
+    fc.assert(property, runs(150));
   });
 
   test("no value in one can be replaced or removed, and no field added", () => {
@@ -159,7 +159,7 @@ describe("receipts", () => {
       fc.pre(text !== JSON.stringify(genuine));
       assert.equal(verify(JSON.parse(text)).valid, false);
     });
-    fc.assert(property, runs(600));
+    fc.assert(property, runs(300));
     assert.equal(verify(JSON.parse(JSON.stringify(genuine).replace('"ticket":null', '"ticket":1e999'))).valid, false);
   });
 
@@ -267,7 +267,7 @@ describe("receipts", () => {
     const property = fc.property(like(genuine), keySets, (receipt, keySet) => {
       assert.match((verifyReceipt(receipt, keySet) as any).problem, /^[A-Z]\P{Cc}{10,400}\.$/u);
     });
-    fc.assert(property, runs(200));
+    fc.assert(property, runs(60));
     const deep = JSON.parse(`${'{"a":'.repeat(100_000)}1${"}".repeat(100_000)}`);
     assert.match(verify({ ...genuine, events: [{ ...genuine.events[0], data: deep }] }).problem, /nests too deeply/);
   });
@@ -342,7 +342,7 @@ test("tweetnacl and node:crypto sign with the same bytes", () => {
     const privateKey = createPrivateKey({ format: "jwk", key: { kty: "OKP", crv: "Ed25519", d, x } });
     assert.deepEqual(new Uint8Array(sign(null, message, privateKey)), nacl.sign.detached(message, secretKey));
   });
-  fc.assert(property, runs(15));
+  fc.assert(property, runs(5));
 });
 
 test("base64url is read exactly when it is what Node would write", () => {

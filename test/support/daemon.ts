@@ -8,10 +8,14 @@ import { join } from "node:path";
 import { after, before } from "node:test";
 import { pino } from "pino";
 import { Agent, request } from "undici";
-import { startDaemon } from "../../daemon/main.ts";
 import { Settings } from "../../daemon/settings.ts";
 import { validate } from "../../daemon/validation.ts";
 import { startMockModel } from "./mock-model.ts";
+
+/** `npm test` names the build that it has just made, which loads faster. A file that runs alone uses the source. */
+const { startDaemon }: typeof import("../../daemon/main.ts") = await import(
+  process.env.WRIT_TEST_DAEMON ?? "../../daemon/main.ts"
+);
 
 export const EXAMPLE_PLUGINS = new URL("../../config/toolsets", import.meta.url).pathname;
 const EXIT_PATIENCE_MS = 15_000;

@@ -49,7 +49,8 @@ acrossRestart("deleting", {
     const other = { thread: { subject: `${subject}/2` } };
     await agent.use("memory.set", { key: "note", value: "kept" }, other);
     await api.delete(`${agent.path}/subjects/${subject}`);
-    assert.deepEqual([filesHolding(secret), filesHolding(`subject":"${subject}`)], [[], []]);
+    // The closing quote keeps the other subject, whose name begins the same way, from matching.
+    assert.deepEqual([filesHolding(secret), filesHolding(`subject":"${subject}"`)], [[], []]);
     return {
       async down(level) {
         for (const text of threadIds) assert.deepEqual(await mentionsOf(level, text), []);
