@@ -36,9 +36,14 @@ export async function openLevelDisk(folder: string): Promise<Disk & { dump: Dump
   // A scrub cannot drop a value that a dump may still read, so they take turns.
   const exclusive = createLocks();
   const log = logTrimmerOf(level);
+  const reads = new Set<Promise<unknown>>();
   return {
     get: async (key) => level.getSync(key),
-    range: (range) => readRange(level, range),
+    range(range) {
+      const read = readRange(level, range).finally(() => reads.delete(read));
+      reads.add(read);
+      return read;
+    },
     write(writes) {
       const batch = level.batch();
       for (const [key, value] of writes) {
@@ -48,7 +53,7 @@ export async function openLevelDisk(folder: string): Promise<Disk & { dump: Dump
       log.grew(writes.size);
       return batch.write({ sync: true });
     },
-    scrub: scrubberOf(level, exclusive),
+    scrub: scrubberOf(level, exclusive, reads),
     dump: (read) => exclusive("", () => dump(level, read)),
     close: () => log.stop().then(() => level.close()),
   };
@@ -80,16 +85,21 @@ function logTrimmerOf(level: ClassicLevel) {
 }
 
 /** Scrubs run one at a time, as each holds a thread that writes also need. Those that wait for one range share a run. */
-function scrubberOf(level: ClassicLevel, exclusive: Locks): Disk["scrub"] {
+function scrubberOf(level: ClassicLevel, exclusive: Locks, reads: Set<Promise<unknown>>): Disk["scrub"] {
   const waiting = new Map<string, Promise<void>>();
   async function scrub(start: string): Promise<void> {
     waiting.delete(start);
     const end = start + PAST_END;
+    // A read that began before the deletion keeps the value alive.
+    await Promise.allSettled(reads);
     // LevelDB rewrites a file only to merge a newer one into it, and a value can share a file with its own deletion.
     // So the log is first written out, and then covered by a newer file that spans the whole range.
     await level.compactRange(start, start);
     await level.batch().del(start).del(end).write();
     await level.compactRange(start, end);
+    // One that is open now keeps the old files, which LevelDB removes only when it next compacts.
+    await Promise.allSettled(reads);
+    await level.compactRange(start, start);
   }
   return (prefix) => {
     const run = waiting.get(prefix) ?? exclusive("", () => Promise.resolve(prefix).then(scrub));
