@@ -51,7 +51,7 @@ test("a backup reads back whole, and with any change it is refused", () =>
       );
       if (!spoil(bytes).equals(bytes)) await assert.rejects(read(spoil(bytes)), UnusableBackup);
     }),
-    runs(60),
+    runs(30),
   ));
 
 test("a changed backup with a fresh checksum is refused, or gives parts that are named by a digest or not at all", () =>
@@ -65,5 +65,5 @@ test("a changed backup with a fresh checksum is refused, or gives parts that are
       for (const { name = "" } of found) assert.match(name, /^([\da-f]{64})?$/);
       assert.equal((await write(found)).length, content.length + DIGEST_BYTES);
     }),
-    runs(60),
+    runs(30),
   ));

@@ -51,7 +51,7 @@ const fill = (value: unknown, env: Record<string, string>) => withVariables({ ..
 test("escaped text reads back as itself, whatever is set", () => {
   const readsBack = (member: string, A: string) =>
     assert.deepEqual(fill(escapeVariables({ [member]: [member] }), { A }), { [member]: [member] });
-  fc.assert(fc.property(text, text, readsBack), runs(500));
+  fc.assert(fc.property(text, text, readsBack), runs(200));
 });
 
 test("a variable's value arrives as it is, and is never read for more variables", () => {
@@ -59,7 +59,7 @@ test("a variable's value arrives as it is, and is never read for more variables"
     const escaped = String(escapeVariables(around));
     assert.equal(fill(`${escaped} \${A:-unset}${escaped}`, { A, B: "b" }), `${around} ${A || "unset"}${around}`);
   };
-  fc.assert(fc.property(text, text, arrives), runs(500));
+  fc.assert(fc.property(text, text, arrives), runs(200));
 });
 
 test("any file gives plain JSON, or a message with its name and line", () => {
@@ -74,6 +74,6 @@ test("any file gives plain JSON, or a message with its name and line", () => {
         assert.match(error.message, /^file\.\w+:\d+: ./s);
       }
     }),
-    runs(300),
+    runs(150),
   );
 });

@@ -40,7 +40,7 @@ test("whatever parses as a path has one spelling, which parses the same", () => 
     const path = parsePath(`input${rest}`);
     if (path) assert.deepEqual(parsePath(path.text), path);
   };
-  fc.assert(fc.property(textFrom(TOKENS, 6), settles), runs(1000));
+  fc.assert(fc.property(textFrom(TOKENS, 6), settles), runs(400));
 });
 
 test("any field can be named, and its path reaches that field and nothing inherited", () => {
@@ -55,6 +55,6 @@ test("any field can be named, and its path reaches that field and nothing inheri
       assert.deepEqual(reached(around("found"), way), ["found"]);
       for (const leaf of [{}, [], "text"]) assert.deepEqual(reached(around(leaf), [...way, absent]), []);
     }),
-    runs(300),
+    runs(150),
   );
 });

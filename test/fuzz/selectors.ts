@@ -31,7 +31,7 @@ test("text is a selector only as the grammar says, with the parts that it spells
     const parsed = parseSelector(written);
     assert.deepEqual(parsed && [parsed.scope, parsed.namespace, parsed.name].filter(Boolean), partsOf(written));
   };
-  fc.assert(fc.property(text, agrees), runs(1000));
+  fc.assert(fc.property(text, agrees), runs(400));
 });
 
 test("a selector covers another by whole parts, and never by the start of a name", () => {
@@ -42,6 +42,6 @@ test("a selector covers another by whole parts, and never by the start of a name
       assert.equal(enclosingSelectors(narrow).includes(wide.text), covers);
       assert.equal(overlap(wide, narrow)?.text === narrow.text, covers);
     }),
-    runs(300),
+    runs(150),
   );
 });

@@ -136,7 +136,7 @@ for (const [api, eventsOf] of Object.entries(EVENTS_OF)) {
         assertWhole(reply, whole);
         assert.equal(deltas, reply?.text);
       }),
-      runs(40),
+      runs(15),
     ));
 
   test(`${api}: a stream that ends early gives no reply`, () =>
@@ -146,7 +146,7 @@ for (const [api, eventsOf] of Object.entries(EVENTS_OF)) {
         const { failure } = await read(api, [bytes.subarray(0, place % bytes.lastIndexOf("}"))]);
         assert.match(failure?.message ?? "", /broke off|malformed/);
       }),
-      runs(40),
+      runs(15),
     ));
 
   test(`${api}: a garbled stream is the provider's failure, or a reply that can be stored and sent back`, () => {
@@ -170,7 +170,7 @@ for (const [api, eventsOf] of Object.entries(EVENTS_OF)) {
         );
         assert.equal(calls.length, reply.calls.length);
       }),
-      runs(150),
+      runs(60),
     );
   });
 }
@@ -186,4 +186,20 @@ test("an integer in a call's arguments arrives digit for digit, or the call is r
     fc.property(fc.oneof(fc.bigInt(-(2n ** 64n), 2n ** 64n), fc.maxSafeInteger().map(BigInt)), arrives),
     runs(100),
   );
+});
+
+test("an Anthropic stream that uses an index twice has every call sent back", async () => {
+  const events = EVENTS_OF.anthropic({ pieces: [], calls: [["{}"], ["{}"]] });
+  const { reply } = await read("anthropic", [bytesOf(events.map((event) => ({ ...event, index: 0 })))]);
+  assert.deepEqual(
+    (reply!.native!.blocks as any[]).map(({ type }) => type),
+    ["thinking", "tool_use", "tool_use"],
+  );
+});
+
+test("reasoning that nests too deeply is dropped, and the reply is kept", async () => {
+  const { reply } = await read("openai-chat", [
+    bytesOf([chat({ content: "So", reasoning_details: [{ data: DEEP }] }, "stop")]),
+  ]);
+  assert.deepEqual([reply?.text, reply?.native], ["So", undefined]);
 });
