@@ -97,6 +97,8 @@ export interface Action {
   cause?: Cause;
   /** The most of its output that the model will be shown. */
   shownBytes?: number;
+  /** It touches only the store, and so is never cut short. */
+  local?: true;
   /** For a local tool: give the outcome if it has already happened, and otherwise do nothing. */
   recallOnly?: boolean;
 }

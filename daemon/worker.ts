@@ -31,6 +31,7 @@ function remoteStore(main: Main): Writer {
 function remoteActions(main: Main): ActionPort {
   return {
     async run({ claims }, action, signal) {
+      if (action.local) return main.call("run", claims, action);
       const abort = () => main.tell("abort", action.callId);
       signal.addEventListener("abort", abort);
       try {

@@ -63,6 +63,7 @@ function servicesFor(needs: Needs, died: AbortSignal): MainServices {
     flush: () => store.flush(),
     hurry: () => store.hurry(),
     async run(claims, call) {
+      if (call.local) return action.run(await snapshotOf(claims), call, died);
       const controller = new AbortController();
       running.set(call.callId, controller);
       try {

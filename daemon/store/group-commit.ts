@@ -56,7 +56,7 @@ function createWatchers() {
 
 export function groupCommit(disk: Disk): Store {
   const { watch, notify } = createWatchers();
-  const observers: Parameters<Store["observe"]>[] = [];
+  const observers: { prefix: string; listeners: Parameters<Store["observe"]>[1][] }[] = [];
   let gathering = newBatch();
   let flying: Batch | undefined;
   let timer: NodeJS.Timeout | undefined;
@@ -103,15 +103,22 @@ export function groupCommit(disk: Disk): Store {
     flush,
     hurry,
     failure: new Promise((resolve) => (reportFailure = resolve)),
-    observe: (prefix, listener) => void observers.push([prefix, listener]),
+    observe(prefix, listener) {
+      const known = observers.find((group) => group.prefix === prefix);
+      if (known) known.listeners.push(listener);
+      else observers.push({ prefix, listeners: [listener] });
+    },
     scrub: (prefix) => flush().then(() => disk.scrub(prefix)),
 
     stage(writes) {
       if (broken) return;
       for (const [key, value] of writes) {
         gathering.writes.set(key, value);
-        for (const [prefix, listener] of observers)
-          if (key.startsWith(prefix)) listener(key.slice(prefix.length), value);
+        for (const { prefix, listeners } of observers) {
+          if (!key.startsWith(prefix)) continue;
+          const rest = key.slice(prefix.length);
+          for (const listener of listeners) listener(rest, value);
+        }
       }
       if (!gathering.wanted && gathering.writes.size > 0) timer ??= setTimeout(hurry, LINGER_MS);
     },

@@ -4,7 +4,7 @@ import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/cli
 import { REVISIONS, type Revision, startMcpServer } from "../support/mcp-server.ts";
 import { median, percentile, report, timeMs, withDaemon } from "./harness.ts";
 
-const WARM_UP = 1000;
+const WARM_UP = 4000;
 const CALLS = 2000;
 
 async function connect(revision: Revision, url: string, headers = {}): Promise<Client> {
