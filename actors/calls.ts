@@ -128,10 +128,7 @@ async function dispatch(turn: AdmittedTurn, call: CallState, called: Called): Pr
   const { callId, tool, input } = called;
   const recallOnly = state.stopping !== undefined;
   const local = toolboxOf(snapshot.config).find(tool)?.local;
-  if (!local) {
-    await runtime.ports.journal.sync();
-    if (state.stopping) return giveResult(turn, call, NEVER_RAN);
-  }
+  if (!local && state.stopping) return giveResult(turn, call, NEVER_RAN);
   const action = { callId, tool, input, cause: state.cause, local, recallOnly, shownBytes: shownBytes(turn) };
   const outcome = await runtime.ports.action.run(snapshot, action, turn.abort.signal);
   if (outcome.status === "wait")

@@ -112,7 +112,10 @@ export type ActionOutcome =
   | { status: "wait"; kind: Wait["kind"]; message: string; seconds?: number; detail?: Record<string, unknown> };
 
 export interface ActionPort {
-  /** Never rejects. A local tool that is run again under the same call id gives its first outcome. */
+  /**
+   * Any tool but a local one runs only once every earlier commit is on disk, and the failure of that is the only
+   * rejection. A local tool that is run again under the same call id gives its first outcome.
+   */
   run(snapshot: VerifiedSnapshot, action: Action, signal: AbortSignal): Promise<ActionOutcome>;
   /** Keeps an output that is too large to show, and gives the artifact's path, if there was room for it. */
   spill(snapshot: VerifiedSnapshot, callId: string, text: string): Promise<string | undefined>;

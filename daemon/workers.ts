@@ -67,7 +67,10 @@ function servicesFor(needs: Needs, died: AbortSignal): MainServices {
       const controller = new AbortController();
       running.set(call.callId, controller);
       try {
-        return await action.run(await snapshotOf(claims), call, controller.signal);
+        const snapshot = await snapshotOf(claims);
+        await store.flush();
+        if (controller.signal.aborted) return { status: "cancelled", message: "" };
+        return await action.run(snapshot, call, controller.signal);
       } finally {
         running.delete(call.callId);
       }

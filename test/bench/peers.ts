@@ -10,7 +10,8 @@ import { folderMb, measureL, measureW, PLUGINS, withModel, writAgent } from "./w
 
 async function compareTurns(baseUrl: string) {
   const peers = [];
-  for (const [name, start] of Object.entries(RUNTIMES)) {
+  // Restate runs last, and so next to Writ, since a shared machine's speed drifts.
+  for (const [name, start] of Object.entries(RUNTIMES).reverse()) {
     const w = await withRuntime(start, baseUrl, measureW);
     const [lastMs, grownMb] = await withRuntime(start, baseUrl, async (runTurn, folder) => {
       const before = folderMb(folder);
@@ -22,7 +23,7 @@ async function compareTurns(baseUrl: string) {
     report(`${name}: L, growth on disk`, grownMb, "MB");
     peers.push({ ...w, lastMs });
   }
-  const [restate, ...others] = peers;
+  const [restate, ...others] = peers.reverse();
   const onWrit = <Result>(kind, work: (runTurn) => Promise<Result>) =>
     withDaemon({ plugins: PLUGINS }, async (daemon) => work((await writAgent(daemon, baseUrl, kind)).runTurn));
   const [builtin, plugin] = [await onWrit("builtin", measureW), await onWrit("plugin", measureW)];
