@@ -49,6 +49,13 @@ export function notFound(thing: string, name: string): WritError {
   return new WritError("not_found", `There is no ${thing} ${JSON.stringify(name.slice(0, 200))}.`);
 }
 
+export const MAX_USERS_NAMED = 20;
+
+export function inUse(thing: string, name: string, users: { kind: string; name: string }[]): WritError {
+  const names = users.map((user) => `${user.kind} ${user.name}`).join(", ");
+  return new WritError("in_use", `The ${thing} ${name} is used by ${names}. Change or delete those first.`, users);
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

@@ -1,12 +1,13 @@
 /** A conversation at the terminal: replies stream in, and waits are answered where they come up. */
 
+import { hasEnded } from "../../actors/turn-status.ts";
 import { type AgentClient, ApiError, type Delta, type Event, type Turn, type Wait } from "../client/index.ts";
 import type { ResolveBody } from "../services/waits/routes.ts";
 import type { Cli } from "./cli.ts";
 import { callText, commandLine } from "./describe.ts";
 import { openPrompt, type Prompt } from "./prompt.ts";
 import { oneLine, shellWord } from "./safe-text.ts";
-import { createTrace, explainStop, hasEnded, isParked, lastSeq, watch } from "./watch.ts";
+import { createTrace, explainStop, isParked, lastSeq, watch } from "./watch.ts";
 
 export interface ThreadOptions {
   thread?: string;

@@ -1,5 +1,6 @@
 /** Shows a turn as it happens. `run`, `chat` and the commands that answer a wait all watch in this way. */
 
+import { hasEnded } from "../../actors/turn-status.ts";
 import { shortName } from "../../policy/tool-names.ts";
 import { mayPass } from "../client/http.ts";
 import type { AgentClient, Delta, Event, Turn } from "../client/index.ts";
@@ -9,8 +10,6 @@ import { oneLine, shellWord } from "./safe-text.ts";
 
 /** A sleep this short is sat through, where a longer wait hands the terminal back. */
 const SHORT_WAIT_MS = 60_000;
-
-export const hasEnded = ({ status }: Turn) => status === "completed" || status === "failed" || status === "cancelled";
 
 /** Nothing will move it soon, unless someone answers. */
 export function isParked({ status, waits, blockedBy }: Turn): boolean {

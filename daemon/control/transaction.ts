@@ -2,13 +2,11 @@
 
 import { isDeepStrictEqual } from "node:util";
 import type { Caller } from "../caller.ts";
-import { WritError } from "../errors.ts";
+import { inUse, MAX_USERS_NAMED } from "../errors.ts";
 import type { Reader, Write } from "../store/store.ts";
 import { auditWrites } from "./audit.ts";
 import { type AnyKind, type Facilities, type Kind, type Stored, viewOf } from "./kind.ts";
 import { controlKeys, nameKey, type Records, recordsOf, type Source } from "./records.ts";
-
-const MAX_USERS_NAMED = 20;
 
 export interface RecordChange {
   workspaceId: string;
@@ -155,12 +153,6 @@ export class Transaction {
       if (released) await this.put(userKind, user, { ...user, ...released });
       else if (holders.push({ kind: userKind.singular, id, name: user.name }) === MAX_USERS_NAMED) break;
     }
-    if (holders.length === 0) return;
-    const names = holders.map(({ kind, name }) => `${kind} ${name}`).join(", ");
-    throw new WritError(
-      "in_use",
-      `The ${kind.singular} ${record.name} is used by ${names}. Change or delete those first.`,
-      holders,
-    );
+    if (holders.length > 0) throw inUse(kind.singular, record.name, holders);
   }
 }

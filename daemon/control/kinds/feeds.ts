@@ -1,12 +1,10 @@
 import Type, { type Static } from "typebox";
-import { invalid, WritError } from "../../errors.ts";
+import { inUse, invalid, MAX_USERS_NAMED } from "../../errors.ts";
 import { feedKeys } from "../../store/feed-keys.ts";
 import { dueKey } from "../../store/keys.ts";
 import { bodySchema, type Kind } from "../kind.ts";
 import type { Transaction } from "../transaction.ts";
 import { agents } from "./agents.ts";
-
-const MAX_USERS_NAMED = 20;
 
 const Verify = Type.Enum(["bearer", "github", "standard-webhooks"]);
 export type Verify = Static<typeof Verify>;
@@ -71,10 +69,7 @@ export const feeds: Kind<Static<typeof Body>, { ingest?: { verify: Verify }; hid
 
   async deleting({ id, name }, transaction) {
     const users = await subscribersOf(id, transaction);
-    if (users.length > 0) {
-      const names = users.map((user) => `subscription ${user.name}`).join(", ");
-      throw new WritError("in_use", `The feed ${name} is used by ${names}. Change or delete those first.`, users);
-    }
+    if (users.length > 0) throw inUse("feed", name, users);
     const address = { workspaceId: transaction.caller.workspaceId, feedId: id };
     transaction.write([[dueKey(0, "eraseFeed", id), JSON.stringify(address)]]);
   },

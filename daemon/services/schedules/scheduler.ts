@@ -4,12 +4,12 @@ import { newId } from "../../../actors/ids.ts";
 import { textPart } from "../../../actors/model-port.ts";
 import type { AgentAddress } from "../../../actors/ports.ts";
 import type { StoredTurn } from "../../../actors/records.ts";
+import { hasEnded } from "../../../actors/turn-status.ts";
 import type { DueEntry } from "../../store/due.ts";
 import { dueKey, keys } from "../../store/keys.ts";
 import { pages, readJson, type Write } from "../../store/store.ts";
 import { arrangementKeys, changeWrites, SELF } from "../arrangements/arrangement.ts";
 import { type ArrangementNeeds, createArrangements } from "../arrangements/arrangements.ts";
-import { hasEnded } from "../turns/history.ts";
 import { instant, OVERDUE, type Progress, progressWrites, readProgress, type Schedule, schedules } from "./schedule.ts";
 import { calendarOf, missedSince } from "./timing.ts";
 

@@ -1,10 +1,11 @@
 /** Waits for a turn to reach some state on disk. */
 
 import type { Turn } from "../../../actors/records.ts";
+import { hasEnded } from "../../../actors/turn-status.ts";
 import { notFound } from "../../errors.ts";
 import { addressKey, keys } from "../../store/keys.ts";
 import type { Store } from "../../store/store.ts";
-import { type History, hasEnded, type TurnAddress } from "./history.ts";
+import type { History, TurnAddress } from "./history.ts";
 
 /** It has ended, or nothing will move it until someone answers a wait. */
 export const isSettled = (turn: Turn) => hasEnded(turn) || turn.status === "waiting" || turn.blockedBy !== undefined;

@@ -3,6 +3,7 @@
 import type { Event } from "../../../actors/events.ts";
 import type { AgentAddress, ThreadAddress } from "../../../actors/ports.ts";
 import type { StoredThread, StoredTurn, Thread, Turn } from "../../../actors/records.ts";
+import { hasEnded } from "../../../actors/turn-status.ts";
 import type { FrozenConfig } from "../../../policy/frozen-config.ts";
 import { unverifiedClaims } from "../../../policy/jws.ts";
 import { notFound, WritError } from "../../errors.ts";
@@ -17,8 +18,6 @@ export interface TurnAddress extends ThreadAddress {
 export function threadView({ id, agentId, subject, attributes, createdAt }: StoredThread): Thread {
   return { id, agentId, subject, attributes, createdAt };
 }
-
-export const hasEnded = ({ status }: Turn) => status === "completed" || status === "failed" || status === "cancelled";
 
 export function createHistory(store: Store) {
   const disk = store.durable;

@@ -1,6 +1,7 @@
 import Type, { type Static } from "typebox";
 import type { Part } from "../../../actors/model-port.ts";
 import { EventSchema, JsonObject, Turn } from "../../../actors/records.ts";
+import { hasEnded } from "../../../actors/turn-status.ts";
 import { whenGone } from "../../api/delivery.ts";
 import { idempotencyKeyOf } from "../../api/headers.ts";
 import { decodeCursor, encodeCursor, PageOf, PageQuery, pageOf, queryOf } from "../../api/paging.ts";
@@ -15,7 +16,7 @@ import type { Store } from "../../store/store.ts";
 import { checkUserSchema } from "../../validation.ts";
 import { type Attachments, decodeImage, type Image } from "../artifacts/attachments.ts";
 import { type Follower, isSettled } from "./follow.ts";
-import { type History, hasEnded, type TurnAddress } from "./history.ts";
+import type { History, TurnAddress } from "./history.ts";
 import { confinement, type Posting, type Turns } from "./turns.ts";
 
 const TextPart = Type.Object({ type: Type.Literal("text"), text: Type.String() }, { additionalProperties: false });
