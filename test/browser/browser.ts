@@ -2,7 +2,7 @@
 
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import { type Browser, type BrowserContextOptions, chromium } from "playwright-core";
+import { type Browser, type BrowserContextOptions, chromium, type Page } from "playwright-core";
 
 const OFFLINE_FLAGS = [
   "--disable-gpu",
@@ -21,10 +21,18 @@ export function launchChromium(): Promise<Browser> {
   return chromium.launch({ executablePath, args: OFFLINE_FLAGS });
 }
 
+/** Brings out a test that counts on being quicker than the page, or on the order of its requests. */
+async function slowDown(page: Page): Promise<void> {
+  const session = await page.context().newCDPSession(page);
+  await session.send("Emulation.setCPUThrottlingRate", { rate: 1 + Math.random() * 4 });
+  await page.route("**/v1/**", (route) => void setTimeout(() => route.continue().catch(() => {}), Math.random() * 150));
+}
+
 /** A tab with storage of its own. `faults` gathers its console's errors, policy violations among them. */
 export async function openTab(browser: Browser, options: BrowserContextOptions = {}) {
   const context = await browser.newContext({ viewport: { width: 1280, height: 800 }, ...options });
   const page = await context.newPage();
+  if (process.env.SLOW_BROWSER) await slowDown(page);
   const faults: string[] = [];
   page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
   page.on("pageerror", (error) => faults.push(String(error)));

@@ -7,10 +7,12 @@ import { createServer, request } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { after, before, type TestContext, test } from "node:test";
-import type { Browser, BrowserContextOptions, Page } from "playwright-core";
+import { isDeepStrictEqual } from "node:util";
+import type { Browser, BrowserContextOptions, Locator, Page } from "playwright-core";
 import { verifyReceipt } from "../../actors/receipt/verify.ts";
 import { folderWith, runWrit } from "../support/cli.ts";
 import { call, EXAMPLE_PLUGINS, startTestDaemon, useDaemon } from "../support/daemon.ts";
+import { eventually } from "../support/eventually.ts";
 import { inOrder } from "../support/mock-model.ts";
 import { launchChromium, openTab, signInLink } from "./browser.ts";
 import { fullWorkspace, PAGES, quickstartWorkspace, refund } from "./sample.ts";
@@ -44,6 +46,19 @@ async function tab(
 const heading = (page: Page, name: string) => page.getByRole("heading", { name, level: 1 }).waitFor();
 const button = (page: Page, name: string) => page.getByRole("button", { name, exact: true });
 const sees = (page: Page, text: string | RegExp) => page.getByText(text).first().waitFor();
+
+/** The parts of a page arrive one by one, so a test waits for what it expects, and never reads just once. */
+const shows = (part: Locator, pattern: RegExp) =>
+  eventually(
+    () => part.innerText(),
+    (text) => pattern.test(text),
+  );
+const lists = (parts: Locator, expected: string[]) =>
+  eventually(
+    () => parts.allInnerTexts(),
+    (texts) => isDeepStrictEqual(texts, expected),
+  );
+const messages = (from: number, to: number) => Array.from({ length: to - from }, (_, at) => `Message ${from + at}`);
 
 async function visit(page: Page, place: string): Promise<void> {
   await page.goto(`${daemon.url()}/console/#/${place}`);
@@ -127,10 +142,8 @@ test("a chat shows each call's verdict and reason, and a reply as it streams", a
   await page.getByLabel("Message").fill("Refund order A2");
   await page.keyboard.press("Enter");
   await sees(page, "I can refund only EU orders.");
-  assert.match(
-    await page.locator(".timeline").innerText(),
-    /Model call.*billing\.refund\s+deny.*input\.region is "us".*Model call/s,
-  );
+  await shows(page.locator(".timeline"), /Model call.*billing\.refund\s+deny.*input\.region is "us".*Model call/s);
+  await page.locator(".turn").getByText("completed").waitFor();
 
   await page.keyboard.type("Why?");
   await page.keyboard.press("Enter");
@@ -155,11 +168,7 @@ test("a thread that is opened in the midst of a reply marks the start as missing
   const [turn] = await Promise.all([support.start("Shall I?"), once(model, "request")]);
   const page = await signedIn(context, api, `agents/${support.id}/threads/${turn.threadId}`);
   const writing = setInterval(() => write("go "), 50);
-  const draft = await page
-    .locator(".draft")
-    .innerText()
-    .finally(() => clearInterval(writing));
-  assert.match(draft, /^… go/);
+  await shows(page.locator(".draft"), /^… go/).finally(() => clearInterval(writing));
   await button(page, "Cancel").click();
 });
 
@@ -171,7 +180,7 @@ test("a refused message keeps its text and says why, and resuming lets it throug
   await button(page, "Resume").waitFor();
   await page.getByLabel("Message").fill(refund(20));
   await button(page, "Send").click();
-  assert.match(await page.getByRole("alert").innerText(), /suspended/);
+  await shows(page.getByRole("alert"), /suspended/);
   await button(page, "Resume").click();
   await button(page, "Suspend").waitFor();
   await button(page, "Send").click();
@@ -223,6 +232,7 @@ test("a card that someone else answers keeps its place, and the keyboard answers
   const [first, second] = [await support.run(refund(101)), await support.run(refund(102))];
   const question = await asker.run(call("wait.ask", { question: "Which one?" }));
   const page = await signedIn(context, api, "approvals");
+  await page.getByLabel("Your answer").waitFor();
   const place = () => button(page, "Approve").last().boundingBox();
   const before = await place();
   await support.resolve(first.waits[0], { decision: "approve" });
@@ -251,7 +261,7 @@ test("a role edit is linted, tried and reviewed before it is saved", async (cont
   ] as const) {
     await limit.fill(typed);
     await sees(page, finding);
-    assert.ok(await button(page, "Review and save").isDisabled());
+    await button(page, "Review and save").and(page.locator(":disabled")).waitFor();
   }
   await limit.fill("50");
   await page.reload();
@@ -260,11 +270,11 @@ test("a role edit is linted, tried and reviewed before it is saved", async (cont
   await page.getByLabel("Input").fill('{"order": "A1", "region": "eu", "amount": 80}');
   await button(page, "Decide, and run nothing").click();
   await sees(page, "With this edit");
-  assert.deepEqual(await page.locator(".verdict .badge").allInnerTexts(), ["allow", "deny"]);
+  await lists(page.locator(".verdict .badge"), ["allow", "deny"]);
 
   await button(page, "Review and save").click();
   await sees(page, "1 of 1 call in the last 30 days");
-  assert.match(await page.getByRole("dialog").innerText(), /Access of support\s+narrower billing\.refund/);
+  await shows(page.getByRole("dialog"), /Access of support\s+narrower billing\.refund/);
   assert.equal((await api.get(`/v1/roles/${role.id}`)).version, 1);
   await button(page, "Save the role").click();
   await sees(page, "Version 2");
@@ -272,7 +282,7 @@ test("a role edit is linted, tried and reviewed before it is saved", async (cont
   assert.deepEqual((await api.get(`/v1/roles/${role.id}`)).allow, role.allow);
   assert.equal((await api.get("/v1/audit")).data[0].by, "console:on-call");
   await visit(page, "roles/grid");
-  assert.match(await page.getByRole("row", { name: "billing.refund" }).innerText(), /conditional/);
+  await shows(page.getByRole("row", { name: "billing.refund" }), /conditional/);
 });
 
 test("a role is made and deleted, and an edit never overwrites someone else's", async (context) => {
@@ -305,7 +315,7 @@ test("a receipt is verified in the browser, and an altered one is not", async (c
   await button(page, "Approve").click();
   await button(page, "Receipt").click();
   await sees(page, "Verified in this browser");
-  assert.match(await page.getByRole("dialog").innerText(), /billing\.refund\s+ask\s+ok\s+console:on-call/);
+  await shows(page.getByRole("dialog"), /billing\.refund\s+ask\s+ok\s+console:on-call/);
   const [saved] = await Promise.all([page.waitForEvent("download"), button(page, "Save receipt").click()]);
   const text = readFileSync(await saved.path(), "utf8");
   assert.ok(verifyReceipt(JSON.parse(text), await api.get("/v1/signing-keys")).valid);
@@ -322,19 +332,17 @@ test("a long thread shows its end, and its earlier turns on request", async (con
   const { threadId } = await agent.run("Message 0");
   for (let index = 1; index < 70; index++) await agent.run(`Message ${index}`, { threadId });
   const page = await signedIn(context, api, `agents/${agent.id}/threads/${threadId}`);
-  await sees(page, "Message 69");
-  assert.equal(await page.locator(".bubble").count(), 50);
+  await lists(page.locator(".bubble"), messages(20, 70));
   await button(page, "Show earlier turns").click();
   await button(page, "Show earlier turns").waitFor({ state: "detached" });
-  assert.deepEqual(
-    await page.locator(".bubble").allInnerTexts(),
-    Array.from({ length: 70 }, (_, index) => `Message ${index}`),
-  );
+  await lists(page.locator(".bubble"), messages(0, 70));
   await page.getByLabel("Message").fill("The last");
   await page.keyboard.press("Enter");
   await page.locator(".turn", { hasText: "The last" }).getByText("completed").waitFor();
-  const unread = await page.getByRole("log").evaluate((log) => log.scrollHeight - log.scrollTop - log.clientHeight);
-  assert.ok(unread < 2, "Sending goes to the end");
+  await eventually(
+    () => page.getByRole("log").evaluate((log) => log.scrollHeight - log.scrollTop - log.clientHeight),
+    (unreadPixels) => unreadPixels < 2,
+  );
 });
 
 test("a feed shows its newest message first", async (context) => {
@@ -342,7 +350,7 @@ test("a feed shows its newest message first", async (context) => {
   const feed = await api.post("/v1/feeds", { name: "news" });
   for (const data of ["old", "new"]) await api.post("/v1/feeds/news/messages", { data });
   const page = await signedIn(context, api, `feeds/${feed.id}`);
-  assert.deepEqual(await page.locator("td .preview").allInnerTexts(), ['"new"', '"old"']);
+  await lists(page.locator("td .preview"), ['"new"', '"old"']);
 });
 
 test("markup stays text on every page and in every dialog", async (context) => {
