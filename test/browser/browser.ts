@@ -25,7 +25,10 @@ export function launchChromium(): Promise<Browser> {
 async function slowDown(page: Page): Promise<void> {
   const session = await page.context().newCDPSession(page);
   await session.send("Emulation.setCPUThrottlingRate", { rate: 1 + Math.random() * 4 });
-  await page.route("**/v1/**", (route) => void setTimeout(() => route.continue().catch(() => {}), Math.random() * 150));
+  await page.route(
+    "**/v1/**",
+    (route) => void setTimeout(() => void route.continue().catch(() => {}), Math.random() * 150),
+  );
 }
 
 /** A tab with storage of its own. `faults` gathers its console's errors, policy violations among them. */
