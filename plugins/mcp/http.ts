@@ -8,6 +8,7 @@ import {
 import { messageOf } from "../acceptable.ts";
 import { OutboundError, type OutboundResponse, type Send } from "../toolset.ts";
 import { type Exchange, type Exchanges, MAX_MESSAGE_BYTES, tooLarge } from "./exchange.ts";
+import { readerFor } from "./read-reply.ts";
 
 /** Carries an exchange's ticket through the SDK to `fetch`, which removes it. */
 const TICKET_HEADER = "writ-ticket";
@@ -26,8 +27,11 @@ export class HttpTransport extends StreamableHTTPClientTransport {
   readonly #exchanges: Exchanges;
 
   constructor(url: string, options: HttpOptions) {
-    // "follow" leaves redirects to the egress. Otherwise the SDK would repeat the request itself.
-    super(new URL(url), { fetch: (_url, init) => fetchThrough(url, init ?? {}, options), redirectPolicy: "follow" });
+    super(new URL(url), {
+      fetch: (_url, init) => fetchThrough(url, init ?? {}, options, (message) => this.onmessage?.(message)),
+      // This leaves redirects to the egress. Otherwise the SDK would repeat the request itself.
+      redirectPolicy: "follow",
+    });
     this.#exchanges = options.exchanges;
   }
 
@@ -54,7 +58,12 @@ export class HttpTransport extends StreamableHTTPClientTransport {
   }
 }
 
-async function fetchThrough(url: string, init: RequestInit, options: HttpOptions): Promise<Response> {
+async function fetchThrough(
+  url: string,
+  init: RequestInit,
+  options: HttpOptions,
+  deliver: (message: JSONRPCMessage) => void,
+): Promise<Response> {
   const { [TICKET_HEADER]: ticket, ...headers } = Object.fromEntries(new Headers(init.headers));
   const posted = options.exchanges.get(ticket);
   const signal = init.signal ?? undefined;
@@ -71,7 +80,10 @@ async function fetchThrough(url: string, init: RequestInit, options: HttpOptions
   if (posted && inSession && [400, 404].includes(reply.status)) options.onExpired();
   const resumedAt = headers["last-event-id"];
   const exchange = resumedAt ? options.exchanges.all().find((open) => open.lastEventId === resumedAt) : posted;
-  const stream = NodeStream.from(capped(reply.body, exchange)) as ReadableStream<Uint8Array>;
+  const chunks = capped(reply.body, exchange);
+  const read = reply.status === 200 && readerFor(reply.headers["content-type"]);
+  if (posted && read) return read(chunks, deliver, posted);
+  const stream = NodeStream.from(chunks) as ReadableStream<Uint8Array>;
   if (posted && reply.status >= 300) {
     posted.expired = inSession && reply.status === 404;
     throw await refusal(posted, reply, stream);

@@ -213,6 +213,24 @@ describe("sessions", () => {
     assert.equal(server.calls.length, 1);
   });
 
+  test("a reply's stream may hold other messages and malformed events, and may split a character", async (t) => {
+    const { call, server, events, names } = await overHttp(t, "2025-11-25", []);
+    await names();
+    const event = (message: object) => `data: ${JSON.stringify({ jsonrpc: "2.0", ...message })}\r\n\r\n`;
+    const changed = once(events, "changed");
+    server.intercept = async (reply, id) => {
+      const answer = Buffer.from(event({ id, result: textResult("☕") }));
+      const cut = answer.indexOf("☕") + 1;
+      reply.writeHead(200, { "content-type": "Text/Event-Stream; charset=utf-8" });
+      reply.write(`\uFEFF${event({ method: "notifications/tools/list_changed" })}data: {\n\ndata: 1\n\n`);
+      reply.write(`event: other\n${event({ id, result: textResult("not a message") })}`);
+      reply.write(answer.subarray(0, cut));
+      await changed;
+      reply.write(answer.subarray(cut));
+    };
+    assert.deepEqual(await call("any"), { status: "ok", output: "☕" });
+  });
+
   test("an expired session is replaced, and the call runs once", async (t) => {
     let runs = 0;
     const { call, server } = await overHttp(t, "2025-11-25", [{ name: "count", run: () => textResult(`${++runs}`) }]);
