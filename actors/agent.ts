@@ -71,7 +71,7 @@ export function attend(agent: Agent, parent: AnyActorRef, thread: Thread): void 
       const [next] = thread.queue;
       if (next && !thread.active) await thread.withUnfinished(next.turnId, (state) => (thread.active ??= state));
       if (thread.active && mayRun(agent, thread)) await runTurn(agent, parent, thread, thread.active, run);
-      if (holdsSlot) agent.slots.give();
+      if (holdsSlot) agent.slots.give(agent.address.agentId);
       run.onTurnDone?.();
     }
     agent.runs.delete(threadId);

@@ -129,7 +129,7 @@ async function dispatch(turn: AdmittedTurn, call: CallState, called: Called): Pr
   const recallOnly = state.stopping !== undefined;
   const local = toolboxOf(snapshot.config).find(tool)?.local;
   if (!local && state.stopping) return giveResult(turn, call, NEVER_RAN);
-  const action = { callId, tool, input, cause: state.cause, local, recallOnly, shownBytes: shownBytes(turn) };
+  const action = { callId, tool, input, cause: state.cause, recallOnly, shownBytes: shownBytes(turn) };
   const outcome = await runtime.ports.action.run(snapshot, action, turn.abort.signal);
   if (outcome.status === "wait")
     return state.stopping ? giveResult(turn, call, NEVER_RAN) : openWait(turn, called, outcome);

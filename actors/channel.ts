@@ -16,6 +16,8 @@ export interface Channel<Remote extends Methods> {
     ...parameters: Parameters<Remote[Name]>
   ): Promise<Awaited<ReturnType<Remote[Name]>>>;
   tell<Name extends keyof Remote & string>(name: Name, ...parameters: Parameters<Remote[Name]>): void;
+  /** Counts the messages that have left. Until it changes, the parameters of a call can still be added to. */
+  messagesSent(): number;
   /** Drops whatever else the other side has sent, fails our calls, and resolves when our handlers have finished. */
   close(): Promise<void>;
 }
@@ -25,11 +27,13 @@ export function openChannel<Remote extends Methods>(port: MessagePort, local: Me
   const handling = new Set<Promise<void>>();
   let outgoing: Frame[] = [];
   let lastId = 0;
+  let messagesSent = 0;
   let closed = false;
 
   function flush(): void {
     if (!closed) port.postMessage(outgoing);
     outgoing = [];
+    messagesSent++;
   }
 
   function send(frame: Frame): void {
@@ -65,6 +69,7 @@ export function openChannel<Remote extends Methods>(port: MessagePort, local: Me
         send([lastId, name, parameters]);
       }),
     tell: (name, ...parameters) => send([0, name, parameters]),
+    messagesSent: () => messagesSent,
     async close() {
       closed = true;
       port.close();

@@ -8,6 +8,8 @@ import { type Channel, ChannelClosed, type Methods, openChannel } from "./channe
 const MAX_ATTEMPTS = 8;
 const MAX_RESTART_DELAY_MS = 2000;
 const STABLE_AFTER_MS = 1000;
+/** Large enough that most turns have ended by the next collection, which then has little to copy. */
+const YOUNG_GENERATION_MB = 96;
 
 /** A worker's one task, which lasts as long as it lives. */
 export interface WorkerTask<Setup> {
@@ -43,7 +45,7 @@ export function createPool<Setup, Remote extends Methods>({ file, size, prepare 
     maxThreads: size,
     atomics: "disabled",
     recordTiming: false,
-    resourceLimits: { maxYoungGenerationSizeMb: 32 },
+    resourceLimits: { maxYoungGenerationSizeMb: YOUNG_GENERATION_MB },
   });
   // A worker's death also rejects its task, which is where it is dealt with.
   piscina.on("error", () => {});

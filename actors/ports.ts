@@ -97,8 +97,6 @@ export interface Action {
   cause?: Cause;
   /** The most of its output that the model will be shown. */
   shownBytes?: number;
-  /** It touches only the store, and so is never cut short. */
-  local?: true;
   /** For a local tool: give the outcome if it has already happened, and otherwise do nothing. */
   recallOnly?: boolean;
 }
@@ -114,7 +112,8 @@ export type ActionOutcome =
 export interface ActionPort {
   /**
    * Any tool but a local one runs only once every earlier commit is on disk, and the failure of that is the only
-   * rejection. A local tool that is run again under the same call id gives its first outcome.
+   * rejection. A local tool that is run again under the same call id gives its first outcome. It touches only the store,
+   * and so is never cut short.
    */
   run(snapshot: VerifiedSnapshot, action: Action, signal: AbortSignal): Promise<ActionOutcome>;
   /** Keeps an output that is too large to show, and gives the artifact's path, if there was room for it. */

@@ -6,10 +6,11 @@
 import type { Clock } from "./ports.ts";
 
 /**
- * A busy worker's rounds grow long, so this slows an agent that floods it to the pace of its neighbours. A count of
+ * A busy worker's rounds grow long, so these slow an agent that floods it to the pace of its neighbours. A count of
  * running turns could not, since a turn that waits for its model costs next to nothing.
  */
-const STARTS_PER_ROUND = 12;
+export const STARTS_PER_ROUND = 32;
+const STARTS_AMONG_OTHERS = 3;
 
 type Answer = (granted: boolean) => void;
 
@@ -17,13 +18,17 @@ export function createSlots(count: number, clock: Clock) {
   const waiting = new Map<string, Set<Answer>>();
   /** By agent, in this round of the event loop. */
   const starts = new Map<string, number>();
+  const running = new Map<string, number>();
   let free = count;
 
   function claim(agentId: string): boolean {
     const started = starts.get(agentId) ?? 0;
-    if (free === 0 || started === STARTS_PER_ROUND) return false;
+    const own = running.get(agentId) ?? 0;
+    const isAlone = own === count - free;
+    if (free === 0 || started >= (isAlone ? STARTS_PER_ROUND : STARTS_AMONG_OTHERS)) return false;
     if (starts.size === 0) clock.setTimeout(beginRound, 0);
     starts.set(agentId, started + 1);
+    running.set(agentId, own + 1);
     free--;
     return true;
   }
@@ -62,7 +67,10 @@ export function createSlots(count: number, clock: Clock) {
       return { granted, leave };
     },
 
-    give(): void {
+    give(agentId: string): void {
+      const left = (running.get(agentId) ?? 1) - 1;
+      if (left === 0) running.delete(agentId);
+      else running.set(agentId, left);
       free++;
       serveLines();
     },

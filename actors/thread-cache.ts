@@ -44,8 +44,8 @@ export function createThreadCache(agent: AgentAddress, books: Books, ports: Port
       } finally {
         if (--entry.users === 0) {
           inUse.delete(threadId);
-          // A parked thread may wait for months, so it is not kept at all.
-          if (thread?.isStored && !thread.closed && thread.active === undefined) idle.set(threadId, thread);
+          // Most threads have one turn, and a parked one may wait for months, so neither kind is kept.
+          if (thread && !thread.isNew && !thread.closed && thread.active === undefined) idle.set(threadId, thread);
         }
       }
     },

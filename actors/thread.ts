@@ -24,6 +24,8 @@ export interface Extras extends Pick<Change, "doubt" | "rider" | "answeredBy"> {
 export class Thread {
   readonly address: ThreadAddress;
   readonly books: Books;
+  /** It was made here, and not read from the store. */
+  readonly isNew: boolean;
   record: StoredThread;
   /** Turns that have not been admitted, in order. Only their places are held, however large their inputs. */
   readonly queue: QueuedTurn[];
@@ -49,6 +51,7 @@ export class Thread {
     this.address = address;
     this.books = books;
     this.#ports = ports;
+    this.isNew = from.isNew === true;
     this.record = from.record;
     this.#lastSeq = from.lastSeq;
     this.queue = from.queue;
@@ -77,10 +80,6 @@ export class Thread {
 
   get lastSeq(): number {
     return this.#lastSeq;
-  }
-
-  get isStored(): boolean {
-    return this.#stored !== undefined;
   }
 
   get bytes(): number {

@@ -23,11 +23,17 @@ export type WorkerCommands = Host & {
   setKeys(keys: KeySet): void;
   setWatched(threadId: string, watched: boolean): void;
   forgetCredentials(): void;
+  /** Goes just ahead of the turn's post. */
+  offerSnapshot(turnId: string, jws: string): void;
 };
 
+/** Each key and then its value, which is far quicker to copy between threads than pairs are. */
+export type FlatWrites = (string | null)[];
+
 /** Claims cross from a worker only once it has verified them. */
-export type MainServices = Pick<Writer, keyof Writer> &
+export type MainServices = Omit<Writer, "stage"> &
   Pick<AdmissionPort, keyof AdmissionPort> & {
+    stage(writes: FlatWrites): void;
     run(claims: SnapshotClaims, action: Action): Promise<ActionOutcome>;
     abort(callId: string): void;
     spill(claims: SnapshotClaims, callId: string, text: string): Promise<string | undefined>;

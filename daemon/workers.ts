@@ -6,6 +6,7 @@ import { type Channel, ChannelClosed } from "../actors/channel.ts";
 import { createPool, positionOf, type WorkerLife } from "../actors/pool.ts";
 import type { ActionPort, Evaluate, ThreadAddress } from "../actors/ports.ts";
 import { createQuarantine, type Ruling } from "../actors/quarantine.ts";
+import { toolboxOf } from "../actors/toolbox.ts";
 import { DAEMON } from "../actors/turn.ts";
 import type { SnapshotClaims, VerifiedSnapshot } from "../policy/snapshot.ts";
 import type { Admission } from "./control/admission.ts";
@@ -16,8 +17,8 @@ import type { Deltas } from "./services/turns/deltas.ts";
 import type { Settings } from "./settings.ts";
 import type { Configs } from "./store/configs.ts";
 import { addressIn, keys } from "./store/keys.ts";
-import { pages, type Store } from "./store/store.ts";
-import type { MainServices, WorkerCommands, WorkerSetup } from "./worker-link.ts";
+import { pages, type Store, type Write } from "./store/store.ts";
+import type { FlatWrites, MainServices, WorkerCommands, WorkerSetup } from "./worker-link.ts";
 
 const RESUMED_AT_ONCE = 256;
 
@@ -44,6 +45,12 @@ interface Needs {
 type Worker = Channel<WorkerCommands>;
 type Quarantine = ReturnType<typeof createQuarantine>;
 
+function paired(flat: FlatWrites): Write[] {
+  const writes: Write[] = [];
+  for (let at = 0; at < flat.length; at += 2) writes.push([flat[at], flat[at + 1]] as Write);
+  return writes;
+}
+
 function servicesFor(needs: Needs, died: AbortSignal): MainServices {
   const { store, configs, admission, action, credentials, deltas, evaluate, log } = needs;
   const running = new Map<string, AbortController>();
@@ -59,15 +66,15 @@ function servicesFor(needs: Needs, died: AbortSignal): MainServices {
     ...admission,
     get: (key) => store.get(key),
     range: (range) => store.range(range),
-    stage: (writes) => store.stage(writes),
+    stage: (writes) => store.stage(paired(writes)),
     flush: () => store.flush(),
     hurry: () => store.hurry(),
     async run(claims, call) {
-      if (call.local) return action.run(await snapshotOf(claims), call, died);
       const controller = new AbortController();
       running.set(call.callId, controller);
       try {
         const snapshot = await snapshotOf(claims);
+        if (toolboxOf(snapshot.config).find(call.tool)?.local) return await action.run(snapshot, call, died);
         await store.flush();
         if (controller.signal.aborted) return { status: "cancelled", message: "" };
         return await action.run(snapshot, call, controller.signal);

@@ -1,7 +1,7 @@
 /** The control plane's side of admission: it picks the model, freezes the configuration and signs the snapshot. */
 
 import { LRUCache } from "lru-cache";
-import type { AdmissionPort } from "../../actors/ports.ts";
+import type { AdmissionPort, AdmissionRequest } from "../../actors/ports.ts";
 import type { TurnError } from "../../actors/records.ts";
 import { canonicalJson, sha256 } from "../../policy/canonical-json.ts";
 import type { FrozenModel } from "../../policy/model-entry.ts";
@@ -89,18 +89,21 @@ export function createAdmission(store: Store, control: Control, keyring: Keyring
     return digest;
   }
 
+  function sign(request: AdmissionRequest, agent: Agent, current: Current): { jws: string } | { error: TurnError } {
+    const model = pickModel(request.workspaceId, current);
+    if (model && "code" in model) return { error: model };
+    const configSha256 = digestOf(request.workspaceId, current, model);
+    const claims = { agentName: agent.name, configSha256, iat: Math.floor(Date.now() / 1000), ...request };
+    return { jws: signSnapshot(claims, keyring.keySet().signingKey) };
+  }
+
   const port: AdmissionPort = {
     standing: async ({ workspaceId, agentId }) => (await findAgent(workspaceId, agentId))?.status ?? "suspended",
 
     async admit(request) {
-      const { workspaceId, agentId } = request;
-      const resolved = await resolve(workspaceId, agentId);
+      const resolved = await resolve(request.workspaceId, request.agentId);
       if (resolved === undefined) return { error: { code: "agent_not_found", message: "The agent has been deleted." } };
-      const model = pickModel(workspaceId, resolved.current);
-      if (model && "code" in model) return { error: model };
-      const configSha256 = digestOf(workspaceId, resolved.current, model);
-      const claims = { agentName: resolved.agent.name, configSha256, iat: Math.floor(Date.now() / 1000), ...request };
-      return { jws: signSnapshot(claims, keyring.keySet().signingKey) };
+      return sign(request, resolved.agent, resolved.current);
     },
 
     passOver: (workspaceId, model) => void failing.set(`${workspaceId}/${model}`, true),
@@ -108,6 +111,13 @@ export function createAdmission(store: Store, control: Control, keyring: Keyring
 
   return {
     ...port,
+    /** Signs a snapshot only if the configuration is already frozen, and so never waits for an edit. */
+    async admitAhead(request: AdmissionRequest): Promise<string | undefined> {
+      const agent = await findAgent(request.workspaceId, request.agentId);
+      const current = agent && cached(request.workspaceId, agent);
+      const admission = current && sign(request, agent, current);
+      return admission && "jws" in admission ? admission.jws : undefined;
+    },
     /** The configuration that a turn admitted now would get. */
     preview: async (workspaceId: string, agentId: string) => (await resolve(workspaceId, agentId))?.current.config,
   };

@@ -47,7 +47,7 @@ export async function createServices(core: Core) {
     artifacts,
     attachments,
     memory: createMemory({ store, quota }),
-    turns: createTurns({ store, workers, history, backlog }),
+    turns: createTurns({ ...core, workers, history, backlog }),
     waits: createWaits({ store, workers }),
     erasure: createErasure({ store, control, workers, standing, erasers }),
     follower: createFollower(store, history),

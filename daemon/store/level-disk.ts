@@ -21,7 +21,7 @@ type ClassicLevel = Level & { compactRange(start: string, end: string): Promise<
 export type Dump = (read: (pages: AsyncIterable<Entry[]>) => Promise<void>) => Promise<void>;
 
 export async function openLevelDisk(folder: string): Promise<Disk & { dump: Dump }> {
-  const level = new Level(folder, { writeBufferSize: 16 * 2 ** 20, maxFileSize: 16 * 2 ** 20 }) as ClassicLevel;
+  const level = new Level(folder, { writeBufferSize: 32 * 2 ** 20, maxFileSize: 16 * 2 ** 20 }) as ClassicLevel;
   try {
     await level.open();
   } catch (error) {

@@ -18,20 +18,21 @@ function setUp(count: number) {
 }
 
 test("an agent that floods starts a few turns a round, and its neighbour's start at once", async () => {
-  const { started, post, nextRound } = setUp(10_000);
-  post("flood", 30);
+  const { slots, started, post, nextRound } = setUp(10_000);
+  post("flood", 100);
   post("quiet", 1);
-  assert.deepEqual(started, [...Array(12).fill("flood"), "quiet"]);
+  assert.deepEqual(started, [...Array(32).fill("flood"), "quiet"]);
   await nextRound();
-  assert.equal(started.length, 25);
+  assert.equal(started.length, 33 + 3, "It is slower while the neighbour's turn runs");
+  slots.give("quiet");
   await nextRound();
-  assert.equal(started.length, 31);
+  assert.equal(started.length, 33 + 32 + 32);
 });
 
 test("agents take turns at the places that come free", async () => {
   const { slots, started, post } = setUp(1);
   post("a", 4);
   post("b", 2);
-  for (let ended = 0; ended < 4; ended++) await settle(slots.give());
+  for (let ended = 0; ended < 4; ended++) await settle(slots.give(started[ended]));
   assert.deepEqual(started, ["a", "a", "b", "a", "b"]);
 });

@@ -5,9 +5,10 @@ import { createHost } from "../../actors/host.ts";
 import type { ModelPort } from "../../actors/model-port.ts";
 import type { PoolOptions } from "../../actors/pool.ts";
 import type { Ports } from "../../actors/ports.ts";
+import { remotePorts } from "../../daemon/remote-ports.ts";
 import type { Configs } from "../../daemon/store/configs.ts";
 import { createJournal } from "../../daemon/store/journal.ts";
-import type { Reader, Writer } from "../../daemon/store/store.ts";
+import type { Reader } from "../../daemon/store/store.ts";
 import type { MainServices, WorkerCommands, WorkerSetup } from "../../daemon/worker-link.ts";
 import { checkWith } from "../../policy/jws.ts";
 import type { Random, Timeline } from "./timeline.ts";
@@ -40,29 +41,11 @@ function messageChannel({ timeline, random }: Needs) {
 function hostAgents(port: any, setup: WorkerSetup, model: ModelPort, { timeline, configsOver }: Needs): void {
   const commands = {};
   const main = openChannel<MainServices>(port, commands);
-  const store: Writer = {
-    get: (key) => main.call("get", key),
-    range: (range) => main.call("range", range),
-    stage: (writes) => main.tell("stage", writes),
-    flush: () => main.call("flush"),
-    hurry: () => main.tell("hurry"),
-  };
+  const { store, offerSnapshot, ports: remote } = remotePorts(main);
   const ports: Ports = {
     journal: createJournal(store, configsOver(store)),
-    admission: {
-      standing: (address) => main.call("standing", address),
-      admit: (request) => main.call("admit", request),
-      passOver: () => {},
-    },
+    ...remote,
     model,
-    action: {
-      run({ claims }, action, signal) {
-        signal.addEventListener("abort", () => main.tell("abort", action.callId));
-        return main.call("run", claims, action);
-      },
-      spill: async () => undefined,
-    },
-    evaluate: (expression, data) => main.call("evaluate", expression, data),
     clock: {
       now: timeline.now,
       setTimeout: (callback, delayMs) => timeline.after(delayMs, callback),
@@ -70,9 +53,8 @@ function hostAgents(port: any, setup: WorkerSetup, model: ModelPort, { timeline,
     },
     keys: { check: checkWith(setup.keys.publicKeys), signingKey: () => setup.keys.signingKey },
     deltas: () => undefined,
-    reportBug: (error) => main.tell("reportBug", error),
   };
-  Object.assign(commands, createHost(ports, setup.limits, setup.suspects));
+  Object.assign(commands, createHost(ports, setup.limits, setup.suspects), { offerSnapshot });
 }
 
 export function simulatedPool({ prepare }: PoolOptions<WorkerSetup, WorkerCommands>, needs: Needs) {

@@ -1,16 +1,27 @@
-/** Counts queued turns, so that a post past a limit is refused before it costs anything. */
+/** Counts queued turns, so that a post past a limit is refused before it costs anything, and a flood is slowed. */
 
 import { WritError } from "../../errors.ts";
+import { createLocks } from "../../locks.ts";
 import type { Limits } from "../../settings.ts";
 import { addressIn, keys } from "../../store/keys.ts";
 import { pages, type Store } from "../../store/store.ts";
 
+/**
+ * Past this many queued turns, an agent's posts go to its worker a few at a time. Taking a post costs a good part of
+ * what running it does, and so would crowd out other agents' turns while gaining this one nothing.
+ */
+const LONG_QUEUE = 256;
+const LANES = 4;
+
 export async function openBacklog(store: Store, limits: Limits) {
   const byAgent = new Map<string, number>();
+  const sizeOf = (agentId: string) => byAgent.get(agentId) ?? 0;
+  const inLane = createLocks();
   let total = 0;
+  let posts = 0;
 
   function count(agentId: string, change: 1 | -1): void {
-    const queued = (byAgent.get(agentId) ?? 0) + change;
+    const queued = sizeOf(agentId) + change;
     total += change;
     if (queued === 0) byAgent.delete(agentId);
     else byAgent.set(agentId, queued);
@@ -23,10 +34,11 @@ export async function openBacklog(store: Store, limits: Limits) {
 
   return {
     size: () => total,
+    sizeOf,
 
     /** A post that is on its way to a worker holds a place too. */
     async holdingPlace<Result>(agentId: string, post: () => Promise<Result>): Promise<Result> {
-      const agentIsFull = (byAgent.get(agentId) ?? 0) >= limits.queuedTurnsPerAgent;
+      const agentIsFull = sizeOf(agentId) >= limits.queuedTurnsPerAgent;
       if (agentIsFull || total >= limits.queuedTurns) {
         const [whose, limit] = agentIsFull
           ? (["agent", "queuedTurnsPerAgent"] as const)
@@ -38,7 +50,7 @@ export async function openBacklog(store: Store, limits: Limits) {
       }
       count(agentId, 1);
       try {
-        return await post();
+        return await (sizeOf(agentId) > LONG_QUEUE ? inLane(`${agentId}/${posts++ % LANES}`, post) : post());
       } finally {
         count(agentId, -1);
       }

@@ -1,12 +1,14 @@
 /** Starts and cancels turns. */
 
-import type { Refusal } from "../../../actors/commands.ts";
+import type { Post, Refusal } from "../../../actors/commands.ts";
 import type { Author, TurnRequest } from "../../../actors/events.ts";
 import { newId } from "../../../actors/ids.ts";
 import type { AgentAddress } from "../../../actors/ports.ts";
 import type { StoredThread } from "../../../actors/records.ts";
+import { STARTS_PER_ROUND } from "../../../actors/slots.ts";
 import { sha256 } from "../../../policy/canonical-json.ts";
 import type { Caller } from "../../caller.ts";
+import type { Admission } from "../../control/admission.ts";
 import type { Agent } from "../../control/kinds/agents.ts";
 import { WritError } from "../../errors.ts";
 import { createLocks } from "../../locks.ts";
@@ -50,7 +52,28 @@ export function unlessRefused<Result>(result: Result | Refusal): Result {
   throw new WritError(result.refused, result.message);
 }
 
-export function createTurns(needs: { store: Store; workers: Workers; backlog: Backlog; history: History }) {
+interface Needs {
+  store: Store;
+  workers: Workers;
+  admission: Admission;
+  backlog: Backlog;
+  history: History;
+}
+
+/** A new thread's turn that has few others ahead of it should begin at once, so its snapshot goes with it. */
+function deliver({ workers, admission, backlog }: Needs, command: Post) {
+  const { address, turnId, request, newThread } = command;
+  return workers.ask(address.agentId, async (worker, again) => {
+    if (newThread && backlog.sizeOf(address.agentId) <= STARTS_PER_ROUND) {
+      const { subject, attributes } = newThread;
+      const jws = await admission.admitAhead({ turnId, trigger: request.trigger, subject, attributes, ...address });
+      if (jws !== undefined) worker.tell("offerSnapshot", turnId, jws);
+    }
+    return worker.call("post", command, again);
+  });
+}
+
+export function createTurns(needs: Needs) {
   const { store, workers, backlog, history } = needs;
   const exclusive = createLocks();
   let refusal: WritError | undefined;
@@ -76,9 +99,7 @@ export function createTurns(needs: { store: Store; workers: Workers; backlog: Ba
       budget: agent.budget,
       rider: [...rider, ...once],
     };
-    const posted = await backlog.holdingPlace(agent.id, () =>
-      workers.ask(agent.id, (worker, again) => worker.call("post", command, again)),
-    );
+    const posted = await backlog.holdingPlace(agent.id, () => deliver(needs, command));
     return { turnId: unlessRefused(posted).turnId, ...address };
   }
 
