@@ -1,12 +1,11 @@
 /** The daemon's own keys, in files that only it can read: Ed25519 for signatures, and secretbox for connections. */
 
-import { createPrivateKey, createPublicKey } from "node:crypto";
 import { existsSync } from "node:fs";
 import { mkdir, open, readFile, rename } from "node:fs/promises";
 import { join } from "node:path";
 import nacl from "tweetnacl";
 import { canonicalJson, sha256 } from "../policy/canonical-json.ts";
-import type { PublicKeys, SigningKey } from "../policy/jws.ts";
+import { isWhole, type KeySet } from "./ed25519.ts";
 import { messageOf } from "./errors.ts";
 import { syncFolder } from "./folders.ts";
 import { createLocks } from "./locks.ts";
@@ -21,11 +20,6 @@ interface KeyFile {
   secretbox: string;
   signingSeed: string;
   publicKeys: string[];
-}
-
-export interface KeySet {
-  signingKey: SigningKey;
-  publicKeys: PublicKeys;
 }
 
 export interface Vault {
@@ -49,13 +43,11 @@ function jwkOf(x: string) {
 }
 
 function keySetOf({ signingSeed, publicKeys }: KeyFile): KeySet {
-  const current = jwkOf(publicKeys[0] ?? "");
+  const [current = ""] = publicKeys;
   return {
-    signingKey: {
-      id: current.kid,
-      privateKey: createPrivateKey({ format: "jwk", key: { ...current, d: signingSeed } }),
-    },
-    publicKeys: new Map(publicKeys.map(jwkOf).map((key) => [key.kid, createPublicKey({ format: "jwk", key })])),
+    signingKeyId: jwkOf(current).kid,
+    secretKey: Uint8Array.of(...decode(signingSeed), ...decode(current)),
+    publicKeys: new Map(publicKeys.map((key) => [jwkOf(key).kid, Uint8Array.from(decode(key))])),
   };
 }
 
@@ -78,6 +70,7 @@ async function load(folder: string, store: Store): Promise<KeyFile> {
       await save(folder, withNewSigningKey({ secretbox, publicKeys: [] }));
     }
     const keys: KeyFile = JSON.parse(await readFile(path, "utf8"));
+    if (!isWhole(keySetOf(keys))) throw new Error("the signing key does not match its public key");
     const fingerprint = sha256(keys.secretbox, "hex");
     if (expected === undefined) await commit(store, [[FINGERPRINT_KEY, fingerprint]]);
     else if (expected !== fingerprint) throw new Error("they belong to another data folder");

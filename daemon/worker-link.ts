@@ -3,8 +3,8 @@
 import type { Host } from "../actors/host.ts";
 import type { Action, ActionOutcome, AdmissionPort, DataPlaneLimits, Evaluate } from "../actors/ports.ts";
 import type { SnapshotClaims } from "../policy/snapshot.ts";
+import type { KeySet } from "./ed25519.ts";
 import type { Opened, Wanted } from "./gateways/credentials.ts";
-import type { KeySet } from "./keyring.ts";
 import type { Writer } from "./store/store.ts";
 
 export interface WorkerSetup {

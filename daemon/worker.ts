@@ -5,8 +5,8 @@ import { type Channel, openChannel } from "../actors/channel.ts";
 import { createHost } from "../actors/host.ts";
 import type { WorkerTask } from "../actors/pool.ts";
 import type { Ports } from "../actors/ports.ts";
-import { checkWith } from "../policy/jws.ts";
 import type { VerifiedSnapshot } from "../policy/snapshot.ts";
+import { checkWith, signingKeyIn } from "./ed25519.ts";
 import type { Credential } from "./gateways/egress/credential.ts";
 import { createEgress } from "./gateways/egress/egress.ts";
 import { createModelGateway } from "./gateways/model/gateway.ts";
@@ -57,7 +57,7 @@ export default function hostAgents({ port, setup }: WorkerTask<WorkerSetup>): Pr
       stallMs: setup.stallMs,
     }),
     clock: { now: Date.now, setTimeout, clearTimeout: (timer) => clearTimeout(timer as NodeJS.Timeout) },
-    keys: { check: (...signed) => checkWith(keys.publicKeys)(...signed), signingKey: () => keys.signingKey },
+    keys: { check: (...signed) => checkWith(keys)(...signed), signingKey: () => signingKeyIn(keys) },
     deltas: (threadId, turnId) => {
       let offset = 0;
       return (text) => {

@@ -1,4 +1,3 @@
-import { type KeyObject, sign, verify } from "node:crypto";
 import { fromBase64url } from "./base64url.ts";
 import { show } from "./json-value.ts";
 
@@ -7,20 +6,11 @@ export type JwsType = "writ-snapshot" | "writ-seal";
 
 export interface SigningKey {
   id: string;
-  privateKey: KeyObject;
+  sign(text: string): Buffer;
 }
-
-export type PublicKeys = ReadonlyMap<string, KeyObject>;
 
 /** Says whether the Ed25519 key with this id made the signature. */
-export type SignatureCheck = (keyId: string, message: Uint8Array, signature: Uint8Array) => boolean;
-
-export function checkWith(keys: PublicKeys): SignatureCheck {
-  return (keyId, message, signature) => {
-    const key = keys.get(keyId);
-    return key !== undefined && verify(null, message, key, signature);
-  };
-}
+export type SignatureCheck = (keyId: string, text: string, signature: Uint8Array) => boolean;
 
 const encode = (value: object) => Buffer.from(JSON.stringify(value)).toString("base64url");
 
@@ -36,7 +26,7 @@ function decode(part: string): Record<string, unknown> | undefined {
 
 export function signJws(type: JwsType, claims: object, key: SigningKey): string {
   const signed = `${encode({ alg: "EdDSA", typ: type, kid: key.id })}.${encode(claims)}`;
-  return `${signed}.${sign(null, Buffer.from(signed), key.privateKey).toString("base64url")}`;
+  return `${signed}.${key.sign(signed).toString("base64url")}`;
 }
 
 /** Reads a compact JWS's claims without checking its signature. */
@@ -56,7 +46,7 @@ export function verifyJws<Claims>(
   }
   const keyId = typeof header.kid === "string" ? header.kid : "";
   const bytes = fromBase64url(signature);
-  if (bytes === undefined || !check(keyId, new TextEncoder().encode(`${encodedHeader}.${encodedClaims}`), bytes)) {
+  if (bytes === undefined || !check(keyId, `${encodedHeader}.${encodedClaims}`, bytes)) {
     return { problem: `its signature does not hold under a known key (it names ${show(keyId)})` };
   }
   return { claims: decode(encodedClaims) as Claims };

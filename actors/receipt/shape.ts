@@ -74,8 +74,11 @@ export function readKeySet(value: unknown): { check: SignatureCheck } | { proble
     return { problem: "The key set holds no Ed25519 key. Use the reply of GET /v1/signing-keys." };
   }
   return {
-    check: (keyId, message, signature) =>
+    check: (keyId, text, signature) =>
       signature.length === nacl.sign.signatureLength &&
-      keys.some(({ kid, bytes }) => kid === keyId && nacl.sign.detached.verify(message, signature, bytes)),
+      keys.some(
+        ({ kid, bytes }) =>
+          kid === keyId && nacl.sign.detached.verify(new TextEncoder().encode(text), signature, bytes),
+      ),
   };
 }

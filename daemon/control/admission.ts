@@ -6,6 +6,7 @@ import type { TurnError } from "../../actors/records.ts";
 import { canonicalJson, sha256 } from "../../policy/canonical-json.ts";
 import type { FrozenModel } from "../../policy/model-entry.ts";
 import { signSnapshot } from "../../policy/snapshot.ts";
+import { signingKeyIn } from "../ed25519.ts";
 import type { Keyring } from "../keyring.ts";
 import { keys } from "../store/keys.ts";
 import type { Store } from "../store/store.ts";
@@ -94,7 +95,7 @@ export function createAdmission(store: Store, control: Control, keyring: Keyring
     if (model && "code" in model) return { error: model };
     const configSha256 = digestOf(request.workspaceId, current, model);
     const claims = { agentName: agent.name, configSha256, iat: Math.floor(Date.now() / 1000), ...request };
-    return { jws: signSnapshot(claims, keyring.keySet().signingKey) };
+    return { jws: signSnapshot(claims, signingKeyIn(keyring.keySet())) };
   }
 
   const port: AdmissionPort = {

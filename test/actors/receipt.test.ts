@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { createPrivateKey, generateKeyPairSync, hash, sign } from "node:crypto";
+import { hash } from "node:crypto";
 import { before, describe, test } from "node:test";
 import { runInNewContext } from "node:vm";
 import { build } from "esbuild";
@@ -9,12 +9,13 @@ import nacl from "tweetnacl";
 import { chainHash } from "../../actors/events.ts";
 import { verifyReceipt, verifyReceiptWith } from "../../actors/receipt/verify.ts";
 import { MARK_LENGTH, signSeal } from "../../actors/seal.ts";
+import { checkWith, signingKeyIn } from "../../daemon/ed25519.ts";
 import { fromBase64url } from "../../policy/base64url.ts";
-import { checkWith, signJws, unverifiedClaims } from "../../policy/jws.ts";
+import { signJws, unverifiedClaims } from "../../policy/jws.ts";
 import { runs } from "../fuzz/runs.ts";
 import { folderWith, runWrit } from "../support/cli.ts";
 import { call, EXAMPLE_PLUGINS, useDaemon } from "../support/daemon.ts";
-import { quickCheck } from "../support/receipts.ts";
+import { keySetNamed, quickCheck } from "../support/receipts.ts";
 
 const daemon = useDaemon({ toolsets: EXAMPLE_PLUGINS });
 
@@ -190,10 +191,10 @@ describe("receipts", () => {
   });
 
   describe("that a faulty daemon sealed", () => {
-    const { privateKey, publicKey } = generateKeyPairSync("ed25519");
-    const key = { id: "faulty", privateKey };
-    const check = (...signed: [string, Uint8Array, Uint8Array]) =>
-      checkWith(new Map([[key.id, publicKey]]))(...signed) || quickCheck(keys)(...signed);
+    const faulty = keySetNamed("faulty");
+    const key = signingKeyIn(faulty);
+    const check = (...signed: [string, string, Uint8Array]) =>
+      checkWith(faulty)(...signed) || quickCheck(keys)(...signed);
 
     function sealed(edit: (events: any[], find: (type: string, amount: number) => any) => unknown): any {
       const edited = structuredClone(genuine.events);
@@ -335,12 +336,17 @@ describe("receipts", () => {
   });
 });
 
-test("tweetnacl and node:crypto sign with the same bytes", () => {
-  const property = fc.property(fc.uint8Array({ minLength: 32, maxLength: 32 }), fc.uint8Array(), (seed, message) => {
-    const { secretKey, publicKey } = nacl.sign.keyPair.fromSeed(seed);
-    const [d, x] = [seed, publicKey].map((bytes) => Buffer.from(bytes).toString("base64url"));
-    const privateKey = createPrivateKey({ format: "jwk", key: { kty: "OKP", crv: "Ed25519", d, x } });
-    assert.deepEqual(new Uint8Array(sign(null, message, privateKey)), nacl.sign.detached(message, secretKey));
+test("tweetnacl and libsodium sign with the same bytes, and a signature of another length never holds", () => {
+  const seeds = fc.uint8Array({ minLength: 32, maxLength: 32 });
+  const property = fc.property(seeds, fc.string({ unit: "grapheme" }), (seed, text) => {
+    const keySet = keySetNamed("key", seed);
+    const signature = signingKeyIn(keySet).sign(text);
+    assert.deepEqual(new Uint8Array(signature), nacl.sign.detached(Buffer.from(text), keySet.secretKey));
+    const variants = [signature, signature.subarray(0, -1), Buffer.concat([signature, Buffer.of(0)])];
+    assert.deepEqual(
+      variants.map((variant) => checkWith(keySet)("key", text, variant)),
+      [true, false, false],
+    );
   });
   fc.assert(property, runs(5));
 });

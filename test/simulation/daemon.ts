@@ -1,11 +1,11 @@
 /** One life of a daemon: its real services and routes, with the disk, the threads and the world replaced. */
 
 import assert from "node:assert/strict";
-import { generateKeyPairSync } from "node:crypto";
 import type { Route } from "../../daemon/api/route.ts";
 import { operatorOf } from "../../daemon/caller.ts";
 import { createAdmission } from "../../daemon/control/admission.ts";
 import { createControl } from "../../daemon/control/control.ts";
+import { checkWith } from "../../daemon/ed25519.ts";
 import type { Feature } from "../../daemon/feature.ts";
 import { artifactsFeature } from "../../daemon/services/artifacts/feature.ts";
 import { feedsFeature } from "../../daemon/services/feeds/feature.ts";
@@ -22,7 +22,7 @@ import { keys } from "../../daemon/store/keys.ts";
 import type { Reader } from "../../daemon/store/store.ts";
 import { validate } from "../../daemon/validation.ts";
 import { readConfig } from "../../policy/frozen-config.ts";
-import { checkWith } from "../../policy/jws.ts";
+import { keySetNamed } from "../support/receipts.ts";
 import type { Random, Timeline } from "./timeline.ts";
 import { simulatedPool } from "./worker.ts";
 import { BANK_TOOLS, type World } from "./world.ts";
@@ -37,9 +37,8 @@ const FEATURES = [
   webFeature,
 ];
 
-const { privateKey, publicKey } = generateKeyPairSync("ed25519");
-const keySet = { signingKey: { id: "simulated", privateKey }, publicKeys: new Map([["simulated", publicKey]]) };
-export const checkSignature = checkWith(keySet.publicKeys);
+const keySet = keySetNamed("simulated");
+export const checkSignature = checkWith(keySet);
 
 const defaults: any = { workers: 1, limits: { approvalSeconds: 3 } };
 validate(Settings, defaults);

@@ -5,12 +5,12 @@ import { createHost } from "../../actors/host.ts";
 import type { ModelPort } from "../../actors/model-port.ts";
 import type { PoolOptions } from "../../actors/pool.ts";
 import type { Ports } from "../../actors/ports.ts";
+import { checkWith, signingKeyIn } from "../../daemon/ed25519.ts";
 import { remotePorts } from "../../daemon/remote-ports.ts";
 import type { Configs } from "../../daemon/store/configs.ts";
 import { createJournal } from "../../daemon/store/journal.ts";
 import type { Reader } from "../../daemon/store/store.ts";
 import type { MainServices, WorkerCommands, WorkerSetup } from "../../daemon/worker-link.ts";
-import { checkWith } from "../../policy/jws.ts";
 import type { Random, Timeline } from "./timeline.ts";
 
 interface Needs {
@@ -51,7 +51,7 @@ function hostAgents(port: any, setup: WorkerSetup, model: ModelPort, { timeline,
       setTimeout: (callback, delayMs) => timeline.after(delayMs, callback),
       clearTimeout: timeline.cancel,
     },
-    keys: { check: checkWith(setup.keys.publicKeys), signingKey: () => setup.keys.signingKey },
+    keys: { check: checkWith(setup.keys), signingKey: () => signingKeyIn(setup.keys) },
     deltas: () => undefined,
   };
   Object.assign(commands, createHost(ports, setup.limits, setup.suspects), { offerSnapshot });

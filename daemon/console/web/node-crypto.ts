@@ -10,10 +10,3 @@ export function hash(_algorithm: "sha256", text: string, encoding: "hex" | "base
     .replaceAll("/", "_")
     .replace("=", "");
 }
-
-/** The verifier's modules import these for the daemon's sake. It checks signatures with tweetnacl. */
-function unavailable(): never {
-  throw new Error("Only hashing is available in the browser.");
-}
-
-export { unavailable as sign, unavailable as verify };

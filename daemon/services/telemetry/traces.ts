@@ -10,8 +10,8 @@ import { BasicTracerProvider, BatchSpanProcessor, type SpanExporter } from "@ope
 import type { Logger } from "pino";
 import type { Event } from "../../../actors/events.ts";
 import type { ThreadAddress } from "../../../actors/ports.ts";
-import { checkWith } from "../../../policy/jws.ts";
 import { verifySnapshot } from "../../../policy/snapshot.ts";
+import { checkWith } from "../../ed25519.ts";
 import { messageOf } from "../../errors.ts";
 import { readEvents } from "../../store/journal.ts";
 import { VERSION } from "../../version.ts";
@@ -56,7 +56,7 @@ export function createTraces({ store, configs, keyring, log }: Services) {
 
   async function snapshotIn([first]: Event[]) {
     if (first?.type !== "turn.started") return undefined;
-    const outcome = await verifySnapshot(first.data.snapshot, checkWith(keyring.keySet().publicKeys), (claims) =>
+    const outcome = await verifySnapshot(first.data.snapshot, checkWith(keyring.keySet()), (claims) =>
       configs.find(claims.workspaceId, claims.configSha256),
     );
     return "snapshot" in outcome ? outcome.snapshot : undefined;

@@ -1,12 +1,12 @@
 /** Delivers what `notify` hooks owe, at least once, signed as the Standard Webhooks specification describes. */
 
-import { sign } from "node:crypto";
 import type { Logger } from "pino";
 import { passesWhen } from "../../../actors/hooks.ts";
 import type { Evaluate, Notice, ThreadAddress } from "../../../actors/ports.ts";
 import type { FrozenConfig } from "../../../policy/frozen-config.ts";
 import type { Hook } from "../../../policy/hook.ts";
 import { contextOf } from "../../../policy/snapshot.ts";
+import { signingKeyIn } from "../../ed25519.ts";
 import { messageOf } from "../../errors.ts";
 import { hostOf } from "../../gateways/action/links.ts";
 import type { Credentials } from "../../gateways/credentials.ts";
@@ -79,7 +79,7 @@ async function bodyOf({ notice, hook, config }: Owed, evaluate: Evaluate): Promi
 function signedHeaders(notice: Notice, body: string, keyring: Keyring): Record<string, string> {
   const id = `${notice.id}-${notice.claims.workspaceId}`;
   const timestamp = String(Math.floor(Date.now() / 1000));
-  const signature = sign(null, Buffer.from(`${id}.${timestamp}.${body}`), keyring.keySet().signingKey.privateKey);
+  const signature = signingKeyIn(keyring.keySet()).sign(`${id}.${timestamp}.${body}`);
   return {
     "content-type": "application/json",
     "webhook-id": id,
