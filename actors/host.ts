@@ -2,7 +2,7 @@
 
 import { LRUCache } from "lru-cache";
 import { type Actor, createActor, waitFor } from "xstate";
-import { type Agent, stopAll } from "./agent.ts";
+import { type Agent, attend, stopAll } from "./agent.ts";
 import { agentMachine } from "./agent-machine.ts";
 import { type Post, post, type Refusal, resolve } from "./commands.ts";
 import type { Answer, Author, EventData } from "./events.ts";
@@ -44,11 +44,13 @@ function createResidents(runtime: Runtime, quarantined: ReadonlySet<string>) {
   async function onThread<Result>(
     address: ThreadAddress,
     command: (thread: Thread, resident: Resident) => Result | Promise<Result>,
-    fresh?: Thread["record"],
+    { fresh, closedToo }: { fresh?: Thread["record"]; closedToo?: boolean } = {},
   ): Promise<Result | Refusal> {
     const resident = residents.get(address.agentId) ?? summon(address);
     const work = async (thread: Thread | undefined): Promise<Result | Refusal> => {
-      if (!thread || thread.closed) return { refused: "not_found", message: `There is no thread ${address.threadId}.` };
+      if (!thread || (thread.closed && !closedToo)) {
+        return { refused: "not_found", message: `There is no thread ${address.threadId}.` };
+      }
       const result = await command(thread, resident);
       resident.actor.send({ type: "thread.changed", thread });
       return result;
@@ -68,7 +70,8 @@ function createResidents(runtime: Runtime, quarantined: ReadonlySet<string>) {
 /** Stops every turn of the thread, and waits until all have ended. */
 async function halt(thread: Thread, { agent, actor }: Resident, why: Stop): Promise<void> {
   await stopAll(thread, why);
-  actor.send({ type: "thread.changed", thread });
+  // Not through the actor: while it is suspended, it would begin the run only after this had looked for it.
+  attend(agent, actor, thread);
   await agent.runs.get(thread.record.id)?.done;
 }
 
@@ -86,7 +89,7 @@ export function createHost(ports: Ports, limits: DataPlaneLimits, suspects: stri
         actor.getSnapshot().matches({ serving: { standing: "suspended" } })
           ? ({ refused: "agent_suspended", message: "The agent is suspended. Resume it first." } as const)
           : post(agent, thread, command);
-      return onThread(command.address, queue, command.newThread);
+      return onThread(command.address, queue, { fresh: command.newThread });
     },
 
     resolve: (address: ThreadAddress, waitId: string, answer: Answer, author: Author, rider?: Rider) =>
@@ -100,7 +103,9 @@ export function createHost(ports: Ports, limits: DataPlaneLimits, suspects: stri
         quarantined.delete(address.threadId);
       }),
 
-    halt: (address: ThreadAddress, why: Stop) => onThread(address, (thread, resident) => halt(thread, resident, why)),
+    /** It also waits for a thread that is being deleted, whose turns may not have ended yet. */
+    halt: (address: ThreadAddress, why: Stop) =>
+      onThread(address, (thread, resident) => halt(thread, resident, why), { closedToo: true }),
 
     /**
      * Ends the thread's turns, then commits `erasure` as the last write that the thread will make. With `lastSeq`, it
