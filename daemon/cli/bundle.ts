@@ -23,8 +23,12 @@ const keepAddresses: Plugin = {
 
 for (const name of await readdir(folder)) if (name.startsWith("chunk-")) await rm(join(folder, name));
 await build({
-  // The second is the same daemon without the command line, for `npm test` to start in its own processes.
-  entryPoints: { writ: join(folder, "writ.js"), daemon: join(folder, "../main.js") },
+  // The others are the same daemon and command as functions, for `npm test` to call in its own processes.
+  entryPoints: {
+    writ: join(folder, "writ.js"),
+    daemon: join(folder, "../main.js"),
+    program: join(folder, "program.js"),
+  },
   outdir: folder,
   allowOverwrite: true,
   bundle: true,

@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
-import { call, useDaemon } from "../support/daemon.ts";
+import { call, startTestDaemon, useSharedDaemon } from "../support/daemon.ts";
 import { startMcpServer } from "../support/mcp-server.ts";
 import { inOrder } from "../support/mock-model.ts";
 
-const daemon = useDaemon();
+const daemon = useSharedDaemon();
 
 const APIS = ["openai-chat", "openai-responses", "anthropic"];
 const REMEMBER = { name: "memory__set", input: { key: "city", value: "Oslo" } };
@@ -116,20 +116,21 @@ describe("a reply that reaches the output cap", () => {
 });
 
 describe("a failing provider", () => {
-  test("is asked again after a 429, a 529 and a stall", async (t) => {
-    // Only this test is impatient, or a busy machine would add a retry to any other.
-    const { limits } = daemon.settings;
-    const usual = limits.modelStallSeconds;
-    await daemon.restart(() => (limits.modelStallSeconds = 1));
-    t.after(() => daemon.restart(() => (limits.modelStallSeconds = usual)));
-    const faults = [
-      { status: 429, headers: NOW },
-      { status: 529, headers: NOW },
-      { text: "So", fault: "stall" } as const,
-    ];
-    const { agent } = await setUp(t, inOrder(...faults, "Done."));
+  test("is asked again after a 429 and a 529", async (t) => {
+    const { agent } = await setUp(t, inOrder({ status: 429, headers: NOW }, { status: 529, headers: NOW }, "Done."));
     const turn = await agent.run("Go");
-    assert.deepEqual([turn.output, (await agent.events(turn, "model.failed")).length], ["Done.", 3]);
+    assert.deepEqual([turn.output, (await agent.events(turn, "model.failed")).length], ["Done.", 2]);
+  });
+
+  test("is asked again after a stall", async (t) => {
+    // Only this daemon is impatient. On a busy machine it may take any reply for a stall, so failures are not counted.
+    const impatient = await startTestDaemon({ limits: { modelStallSeconds: 1 } });
+    t.after(() => impatient.close());
+    await impatient.admin.model(t, inOrder({ text: "So", fault: "stall" }, "Done."));
+    const agent = await impatient.admin.agent({ models: ["mock"] });
+    const turn = await agent.run("Go");
+    assert.equal(turn.output, "Done.");
+    assert.match((await agent.events(turn, "model.failed"))[0].data.message, /stalled/);
   });
 
   test("is not asked again when that cannot help, or when it wants a long pause", async (t) => {

@@ -245,7 +245,7 @@ describe("receipts", () => {
       const property = fc.property(claims, (fields) => {
         assert.equal(verifyReceiptWith({ ...genuine, seal: signJws("writ-seal", fields, key) }, check).valid, false);
       });
-      fc.assert(property);
+      fc.assert(property, runs(100));
     });
   });
 

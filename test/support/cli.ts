@@ -5,8 +5,10 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { PassThrough } from "node:stream";
-import { runCli } from "../../daemon/cli/program.ts";
 import type { TestDaemon } from "./daemon.ts";
+import { loadCli } from "./product.ts";
+
+const { runCli } = await loadCli();
 
 export interface CliOptions {
   env?: Record<string, string | undefined>;

@@ -11,11 +11,9 @@ import { Agent, request } from "undici";
 import { Settings } from "../../daemon/settings.ts";
 import { validate } from "../../daemon/validation.ts";
 import { startMockModel } from "./mock-model.ts";
+import { loadDaemon } from "./product.ts";
 
-/** `npm test` names the build that it has just made, which loads faster. A file that runs alone uses the source. */
-const { startDaemon }: typeof import("../../daemon/main.ts") = await import(
-  process.env.WRIT_TEST_DAEMON ?? "../../daemon/main.ts"
-);
+const { startDaemon } = await loadDaemon();
 
 export const EXAMPLE_PLUGINS = new URL("../../config/toolsets", import.meta.url).pathname;
 const EXIT_PATIENCE_MS = 15_000;
@@ -209,3 +207,11 @@ export function useDaemon(overrides?: any): TestDaemon {
   after(() => daemon.close().finally(failUnlessExiting));
   return daemon;
 }
+
+let shared: TestDaemon | undefined;
+
+/**
+ * One daemon, with the default settings, for all the files that `npm test` runs in one process. A test may restart it,
+ * but keeps to workspaces of its own and changes no setting.
+ */
+export const useSharedDaemon = (): TestDaemon => (shared ??= useDaemon());

@@ -6,6 +6,7 @@ import type { AddressInfo } from "node:net";
 import { text as readText } from "node:stream/consumers";
 import type { TestContext } from "node:test";
 import type { HttpClient } from "./daemon.ts";
+import { retire } from "./retire.ts";
 
 export interface Received {
   url: string;
@@ -36,7 +37,7 @@ export async function startHeldServer(context: TestContext) {
   // A sender that is stopped halfway through its request has sent nothing.
   const server = createServer((incoming, response) => void receive(incoming, response).catch(() => {}));
   await once(server.listen(0, "127.0.0.1"), "listening");
-  context.after(() => server.close().closeAllConnections());
+  context.after(() => retire(server));
   const host = `127.0.0.1:${(server.address() as AddressInfo).port}`;
   const held = {
     host,

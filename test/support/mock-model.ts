@@ -15,6 +15,7 @@ import { anthropic } from "./mock-model/anthropic.ts";
 import { type Conversation, checkConversation, type Dialect, demand, sign } from "./mock-model/conversation.ts";
 import { openaiChat } from "./mock-model/openai-chat.ts";
 import { openaiResponses } from "./mock-model/openai-responses.ts";
+import { retire } from "./retire.ts";
 
 export interface MockRequest extends Conversation {
   api: Dialect["api"];
@@ -176,11 +177,7 @@ export async function startMockModel(script: MockScript = followCallLines) {
       while (mock.requests.length <= position) await once(arrivals, "request");
       return mock.requests[position]!;
     },
-    close: async (): Promise<void> => {
-      const closing = new Promise((resolve) => server.close(resolve));
-      server.closeAllConnections();
-      await closing;
-    },
+    close: async (): Promise<void> => retire(server),
   };
   return mock;
 }

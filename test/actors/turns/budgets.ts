@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { assertRefused, call } from "../../support/daemon.ts";
+import { clearOfMidnight } from "../../support/midnight.ts";
 import { inOrder } from "../../support/mock-model.ts";
 import { SLEEP, setUp, statuses, times } from "./world.ts";
 
@@ -10,6 +11,7 @@ describe("a budget", () => {
 
   for (const budget of [{ maxTurns: 2 }, { maxTokens: 30, period: "day" }, { maxUsd: 0.04, period: "month" }]) {
     test(`of ${JSON.stringify(budget)} admits two turns, then answers 402 until it is raised`, async (context) => {
+      await clearOfMidnight();
       const world = await setUp(context, undefined, { budget }, PRICE);
       const { api, agent } = world;
       const spent = { inputTokens: 10, outputTokens: 5, cachedInputTokens: 0, usd: 0.02 };

@@ -6,6 +6,7 @@ import { keys } from "../../../daemon/store/keys.ts";
 import { assertRefused, call } from "../../support/daemon.ts";
 import { eventOn, followThread } from "../../support/follow-thread.ts";
 import { never, pay, startHeldServer } from "../../support/held-server.ts";
+import { clearOfMidnight } from "../../support/midnight.ts";
 import { followCallLines } from "../../support/mock-model.ts";
 import { acrossRestart, mentionsOf } from "./restart.ts";
 import { SLEEP, setUp, statuses } from "./world.ts";
@@ -108,6 +109,7 @@ acrossRestart("across a restart", {
         await level.batch().del(key).put(`${prefix}2020-01-31`, tally).write();
       },
       async after() {
+        await clearOfMidnight();
         assert.equal((await agent.run("Hi")).status, "completed");
         assertRefused(await api.send("POST", `${agent.path}/turns`, { input: "Hi" }), 402, /used 1 this month/);
         const { turns, total, days } = await api.get(`${agent.path}/usage`);

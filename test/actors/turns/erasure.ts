@@ -1,21 +1,13 @@
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
-import { readdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
 import { assertRefused, call } from "../../support/daemon.ts";
+import { filesHolding } from "../../support/data-files.ts";
 import { followThread } from "../../support/follow-thread.ts";
 import { pay, startHeldServer } from "../../support/held-server.ts";
 import { acrossRestart, mentionsOf } from "./restart.ts";
 import { daemon, SLEEP, setUp } from "./world.ts";
 
-function filesHolding(text: string): string[] {
-  const files = readdirSync(daemon.settings.data, { recursive: true, withFileTypes: true }).filter((entry) =>
-    entry.isFile(),
-  );
-  return files
-    .filter(({ parentPath, name }) => readFileSync(join(parentPath, name)).includes(text))
-    .map(({ name }) => name);
-}
+const tracesOf = (text: string) => filesHolding(daemon.settings.data, text);
 
 /** A subject with memory, an idempotency key, a webhook that is owed, and a turn in every state. */
 async function busySubject(context: any) {
@@ -39,7 +31,7 @@ async function busySubject(context: any) {
   bank.holding = true;
   const running = await agent.start(pay(secret), { thread: { subject } });
   await bank.request(0);
-  assert.notDeepEqual(filesHolding(secret), []);
+  assert.notDeepEqual(tracesOf(secret), []);
   return { ...world, subject, secret, threadIds: [done.threadId, running.threadId] };
 }
 
@@ -50,7 +42,7 @@ acrossRestart("deleting", {
     await agent.use("memory.set", { key: "note", value: "kept" }, other);
     await api.delete(`${agent.path}/subjects/${subject}`);
     // The closing quote keeps the other subject, whose name begins the same way, from matching.
-    assert.deepEqual([filesHolding(secret), filesHolding(`subject":"${subject}"`)], [[], []]);
+    assert.deepEqual([tracesOf(secret), tracesOf(`subject":"${subject}"`)], [[], []]);
     return {
       async down(level) {
         for (const text of threadIds) assert.deepEqual(await mentionsOf(level, text), []);
@@ -80,7 +72,7 @@ acrossRestart("deleting", {
   async "an agent leaves no key and nothing in any file"(context) {
     const { api, agent, secret } = await busySubject(context);
     await api.delete(agent.path);
-    assert.deepEqual(filesHolding(secret), []);
+    assert.deepEqual(tracesOf(secret), []);
     return { down: async (level) => assert.deepEqual(await mentionsOf(level, agent.id), []) };
   },
 
@@ -88,7 +80,7 @@ acrossRestart("deleting", {
     const { api, secret } = await busySubject(context);
     await api.key();
     await daemon.admin.delete(`/v1/workspaces/${api.id}`);
-    assert.deepEqual(filesHolding(secret), []);
+    assert.deepEqual(tracesOf(secret), []);
     return { down: async (level) => assert.deepEqual(await mentionsOf(level, api.id), []) };
   },
 });

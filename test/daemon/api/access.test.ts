@@ -2,9 +2,9 @@ import assert from "node:assert/strict";
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { assertRefused, call, useDaemon } from "../../support/daemon.ts";
+import { assertRefused, call, useSharedDaemon } from "../../support/daemon.ts";
 
-const daemon = useDaemon();
+const daemon = useSharedDaemon();
 
 /** Every operation in the API's own description, so that a new route is covered without being listed here. */
 async function operations() {

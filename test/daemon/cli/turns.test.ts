@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { runWrit, writFor } from "../../support/cli.ts";
-import { call, useDaemon } from "../../support/daemon.ts";
+import { call, useSharedDaemon } from "../../support/daemon.ts";
 import { inOrder } from "../../support/mock-model.ts";
 
-const daemon = useDaemon();
+const daemon = useSharedDaemon();
 
 const ASK = [{ on: "tool.before", tool: "tool:builtin:memory.set", do: "ask", message: "Really?" }];
 const SET = call("memory.set", { key: "a", value: 1 });

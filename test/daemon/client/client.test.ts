@@ -8,9 +8,9 @@ import {
   fetchTransport,
   type Transport,
 } from "../../../daemon/client/index.ts";
-import { useDaemon } from "../../support/daemon.ts";
+import { useSharedDaemon } from "../../support/daemon.ts";
 
-const daemon = useDaemon();
+const daemon = useSharedDaemon();
 
 test("lists run through their pages, names stay inside their paths, and refusals carry their codes", async () => {
   const workspace = await daemon.workspace();
@@ -45,7 +45,6 @@ test("the workspace's stream sends nothing more to a key that was deleted", asyn
   const workspace = await daemon.workspace();
   const [agent, key] = [await workspace.agent(), await workspace.key()];
   const { body } = await key.open("/v1/events");
-  await workspace.delete(`/v1/api-keys/${key.keyId}`);
   let received = "";
   const closed = new Promise((resolve) =>
     body
@@ -53,6 +52,7 @@ test("the workspace's stream sends nothing more to a key that was deleted", asyn
       .on("error", resolve)
       .on("end", resolve),
   );
+  await workspace.delete(`/v1/api-keys/${key.keyId}`);
   await agent.run("Hello");
   await closed;
   assert.doesNotMatch(received, /data:/);

@@ -3,6 +3,7 @@ import { describe, test } from "node:test";
 import { runWrit } from "../../support/cli.ts";
 import { assertRefused, call, useDaemon } from "../../support/daemon.ts";
 import { eventually } from "../../support/eventually.ts";
+import { clearOfMidnight } from "../../support/midnight.ts";
 
 const daemon = useDaemon();
 
@@ -169,6 +170,7 @@ describe("the views", () => {
   }
 
   test("the summary follows the work, and a restarted daemon works out the same", async (context) => {
+    await clearOfMidnight();
     const api = await daemon.workspace();
     await api.model(context, () => "Done.", { price: { input: 1000, output: 2000 } });
     const [paid, refused, gone] = [

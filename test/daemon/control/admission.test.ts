@@ -5,10 +5,10 @@ import { test } from "node:test";
 import { compactVerify, createLocalJWKSet } from "jose";
 import { Level } from "level";
 import { canonicalJson } from "../../../policy/canonical-json.ts";
-import { assertRefused, call, useDaemon } from "../../support/daemon.ts";
+import { assertRefused, call, useSharedDaemon } from "../../support/daemon.ts";
 import { followCallLines } from "../../support/mock-model.ts";
 
-const daemon = useDaemon();
+const daemon = useSharedDaemon();
 
 const SET = call("memory.set", { key: "a", value: 1 });
 

@@ -4,10 +4,10 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { parse } from "yaml";
-import { agentClient, assertRefused, useDaemon } from "../../support/daemon.ts";
+import { agentClient, assertRefused, useSharedDaemon } from "../../support/daemon.ts";
 import { settledTurns } from "../../support/eventually.ts";
 
-const daemon = useDaemon();
+const daemon = useSharedDaemon();
 
 const fileWith = (lists: object, feeds: object[] = [{ name: "news", ingest: { verify: "bearer", secret: "s" } }]) => ({
   managedBy: "git",

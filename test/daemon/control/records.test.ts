@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { assertRefused, useDaemon } from "../../support/daemon.ts";
+import { assertRefused, useSharedDaemon } from "../../support/daemon.ts";
 
-const daemon = useDaemon();
+const daemon = useSharedDaemon();
 
 test("a record is found by name or id, and its version rises only with a change", async () => {
   const api = await daemon.workspace();

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
-import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import { openLevelDisk } from "../../../daemon/store/level-disk.ts";
 import { assertRefused, call, useDaemon } from "../../support/daemon.ts";
+import { filesHolding } from "../../support/data-files.ts";
 import { startMcpServer } from "../../support/mcp-server.ts";
 import { followCallLines, inOrder } from "../../support/mock-model.ts";
 import { type Answer, apiToolset, ONE_OPERATION, type Seen, startUpstream } from "../../support/upstream.ts";
@@ -229,11 +229,9 @@ test("a secret that an upstream echoes reaches neither the model, the API, the l
   const places: Record<string, string> = {
     model: JSON.stringify(mock.requests.map(({ body }) => body)),
     api: JSON.stringify(await Promise.all(paths.map((path) => workspace.get(path)))),
-    files: readdirSync(daemon.settings.data, { recursive: true, withFileTypes: true })
-      .filter((entry) => entry.isFile() && entry.name !== "LOCK")
-      .map((entry) => readFileSync(join(entry.parentPath, entry.name), "latin1"))
-      .join(),
   };
+  assert.notDeepEqual(filesHolding(daemon.settings.data, "echo-mark [redacted]"), []);
+  for (const form of forms) assert.deepEqual(filesHolding(daemon.settings.data, form), [], form);
   // LevelDB compresses its tables, so the store is also read through it.
   await daemon.restart(async () => {
     const disk = await openLevelDisk(join(daemon.settings.data, "store"));

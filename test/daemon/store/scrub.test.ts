@@ -1,10 +1,11 @@
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
-import { mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
 import { openLevelDisk } from "../../../daemon/store/level-disk.ts";
+import { filesHolding } from "../../support/data-files.ts";
 
 test("a scrub leaves a deleted value in no file, though reads go on meanwhile", async (context) => {
   const folder = mkdtempSync(join(tmpdir(), "writ-"));
@@ -19,7 +20,7 @@ test("a scrub leaves a deleted value in no file, though reads go on meanwhile", 
   });
   await disk.write(new Map([["gone/a", null]]));
   await disk.scrub("gone/");
-  const holders = readdirSync(folder).filter((name) => readFileSync(join(folder, name)).includes(secret));
+  const holders = filesHolding(folder, secret);
   reading.abort();
   await Promise.all(readers);
   assert.deepEqual(holders, []);

@@ -3,9 +3,9 @@ import { test } from "node:test";
 import fc from "fast-check";
 import { conditionOn, input, runs, VALUES } from "../../../policy/arbitraries.ts";
 import { folderWith, runWrit, writFor } from "../../../support/cli.ts";
-import { assertRefused, call, useDaemon } from "../../../support/daemon.ts";
+import { assertRefused, call, useSharedDaemon } from "../../../support/daemon.ts";
 
-const daemon = useDaemon();
+const daemon = useSharedDaemon();
 
 const SET = "tool:builtin:memory.set";
 const FORGET = "tool:builtin:memory.delete";

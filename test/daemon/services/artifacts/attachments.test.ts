@@ -6,10 +6,10 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { type TestContext, test } from "node:test";
-import { assertRefused, call, useDaemon } from "../../../support/daemon.ts";
+import { assertRefused, call, useSharedDaemon } from "../../../support/daemon.ts";
 import { uniquePng } from "../../../support/png.ts";
 
-const daemon = useDaemon();
+const daemon = useSharedDaemon();
 
 const isStored = (png: Buffer) => existsSync(join(daemon.settings.data, "blobs", hash("sha256", png)));
 const dataUrl = (png: Buffer) => `data:image/png;base64,${png.toString("base64")}`;

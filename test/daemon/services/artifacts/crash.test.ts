@@ -9,6 +9,7 @@ import { openLevelDisk } from "../../../../daemon/store/level-disk.ts";
 import { commit } from "../../../../daemon/store/store.ts";
 import { call } from "../../../support/daemon.ts";
 import { daemonProcess } from "../../../support/daemon-process.ts";
+import { eventually } from "../../../support/eventually.ts";
 
 async function setUp(t: TestContext) {
   const data = mkdtempSync(join(tmpdir(), "writ-"));
@@ -83,7 +84,7 @@ test("a write that is killed between its effect and its result happens once", as
   const agent = await daemon.admin.agent({ hooks });
   const turn = await agent.start(call("artifacts.write", { path: "a.txt", content: "once" }));
   const versions = async () => (await daemon.admin.get(`${agent.path}/artifact-versions/a.txt`)).data.length;
-  while ((await versions()) === 0);
+  await eventually(versions, (count) => count > 0);
   await daemon.stop("SIGKILL");
   await daemon.start();
   await agent.settled(turn);

@@ -6,10 +6,10 @@ import { callsPrefix } from "../../../../daemon/store/call-index.ts";
 import { timeKey } from "../../../../daemon/store/keys.ts";
 import { openLevelDisk } from "../../../../daemon/store/level-disk.ts";
 import { writFor } from "../../../support/cli.ts";
-import { assertRefused, call, useDaemon } from "../../../support/daemon.ts";
+import { assertRefused, call, useSharedDaemon } from "../../../support/daemon.ts";
 import { recordCalls } from "../../../support/recorded-calls.ts";
 
-const daemon = useDaemon();
+const daemon = useSharedDaemon();
 
 const get = (key: string) => call("memory.get", { key });
 const keyIs = (value: string) => [{ path: "input.key", op: "eq", value }];

@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { type TestContext, test } from "node:test";
 import OpenAI from "openai";
-import { call, useDaemon } from "../../../support/daemon.ts";
+import { call, useSharedDaemon } from "../../../support/daemon.ts";
 import { inOrder } from "../../../support/mock-model.ts";
 
-const daemon = useDaemon();
+const daemon = useSharedDaemon();
 const SET = { name: "memory__set", input: { key: "a", value: 1 } };
 const ASK = { on: "tool.before", tool: "tool:builtin:memory.set", do: "ask", message: "A person decides" };
 const PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
 import { createNarrator } from "../../../../daemon/services/chat/narrator.ts";
+import { runs } from "../../../fuzz/runs.ts";
 
 const responded = (text: string): any => ({ type: "model.responded", data: { text } });
 
@@ -32,6 +33,7 @@ test("each reply is told once, however far its events lag behind the deltas", ()
       });
       assert.equal(told, texts.filter((text) => text !== "").join("\n\n"));
     }),
+    runs(100),
   );
 });
 

@@ -5,9 +5,9 @@ import fc from "fast-check";
 import { Level } from "level";
 import { compileAccess } from "../../../../policy/index.ts";
 import { CALLS, conditionOn, entryWith, rulesWith, runs } from "../../../policy/arbitraries.ts";
-import { call, useDaemon } from "../../../support/daemon.ts";
+import { call, useSharedDaemon } from "../../../support/daemon.ts";
 
-const daemon = useDaemon();
+const daemon = useSharedDaemon();
 
 const ROLES = "tool:builtin:roles.*";
 const REFUND = "tool:workspace:billing.refund";

@@ -2,14 +2,13 @@
 
 import assert from "node:assert/strict";
 import { createHmac } from "node:crypto";
-import { readdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
 import { test } from "node:test";
 import { readWebhook } from "../../../../daemon/services/feeds/ingest.ts";
-import { assertRefused, useDaemon } from "../../../support/daemon.ts";
+import { assertRefused, useSharedDaemon } from "../../../support/daemon.ts";
+import { filesHolding } from "../../../support/data-files.ts";
 import { settledTurns } from "../../../support/eventually.ts";
 
-const daemon = useDaemon();
+const daemon = useSharedDaemon();
 
 async function ingesting(verify: string, secret: string) {
   const api = await daemon.workspace();
@@ -121,10 +120,7 @@ test("the secret is write-only, is kept when left out, and is never on disk in t
   assert.equal((await api.patch("/v1/feeds/hooks", { ingest: { verify: "bearer" } })).version, 1);
   assert.equal((await send("{}", token)).status, 202);
   const shown = JSON.stringify([await api.get("/v1/feeds"), await api.get("/v1/audit"), daemon.logs]);
-  const folder = join(daemon.settings.data, "store");
-  for (const text of [shown, ...readdirSync(folder).map((file) => readFileSync(join(folder, file), "latin1"))]) {
-    assert.ok(!text.includes(secret));
-  }
+  assert.deepEqual([shown.includes(secret), filesHolding(daemon.settings.data, secret)], [false, []]);
   const change = (ingest: object) => api.send("PATCH", "/v1/feeds/hooks", { ingest });
   assertRefused(await change({ verify: "github" }), 400, /ingest.secret: is required/);
   assertRefused(await change({ verify: "github", secret: "pasted\n" }), 400, /white space/);

@@ -5,10 +5,10 @@ import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
 import { type TestContext, test } from "node:test";
 import OpenAI from "openai";
-import { call, useDaemon } from "../../../support/daemon.ts";
+import { call, useSharedDaemon } from "../../../support/daemon.ts";
 import { uniquePng } from "../../../support/png.ts";
 
-const daemon = useDaemon();
+const daemon = useSharedDaemon();
 
 const PNG = uniquePng();
 const KEY = "sk-images-0123456789";

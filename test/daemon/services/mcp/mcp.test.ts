@@ -214,12 +214,12 @@ describe("an agent's tools over MCP", { concurrency: 4 }, () => {
 
   test("a key that is deleted while its call waits gets no result", async (context) => {
     const { workspace, key, connect, onlyTurn, agent, gate, started } = await shop(daemon, context, { hooks: [ASK] });
-    const call = (await connect()).callTool(HELD);
+    const call = (await connect()).callTool(HELD).then(statusOf, () => "cut off");
     await agent.resolve((await onlyTurn()).waits[0], APPROVE);
     await started(1);
     await workspace.delete(`/v1/api-keys/${key.keyId}`);
     gate.emit("open");
-    assert.notEqual(statusOf(await call), "ok");
+    assert.notEqual(await call, "ok");
   });
 
   test("a write that an operator cancels is reported as unknown", async (context) => {

@@ -4,6 +4,7 @@ import fc from "fast-check";
 import { createSearch } from "../../../../daemon/services/memory/search.ts";
 import { TextIndex } from "../../../../daemon/services/memory/text-index.ts";
 import type { Entry, Range } from "../../../../daemon/store/store.ts";
+import { runs } from "../../../fuzz/runs.ts";
 
 /** A search over these values, two to a page. `meanwhile` runs after a page is read and before it is given. */
 function searchOver(values: Record<string, unknown>, maxBytes?: number, meanwhile = () => {}) {
@@ -102,6 +103,7 @@ test("an index that has seen any writes and deletes ranks as a new one does", ()
       for (const [key, value] of last) fresh.set(key, value);
       assert.deepEqual(worn.search(query, 4), fresh.search(query, 4));
     }),
+    runs(100),
   );
 });
 
