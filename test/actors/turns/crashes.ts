@@ -13,9 +13,9 @@ import { SLEEP, setUp, statuses } from "./world.ts";
 
 const threads: Worker[] = [];
 process.on("worker", (worker) => threads.push(worker));
-/** The sandbox's threads have no such limit. */
+/** The sandbox's threads keep Node's own limit. */
 const killWorker = () =>
-  threads.findLast((worker) => worker.resourceLimits?.maxYoungGenerationSizeMb === 32)!.terminate();
+  threads.findLast((worker) => worker.resourceLimits?.maxYoungGenerationSizeMb !== 48)!.terminate();
 
 acrossRestart("across a restart", {
   async "a write that outlasts the drain is unknown and never runs again, and a read runs again"(context) {
