@@ -16,10 +16,13 @@ async function unindexThread(store: Store, address: ThreadAddress): Promise<void
   }
 }
 
+/** It goes by the turns, since a thread whose own erasure has yet to finish is no longer listed. */
 async function unindexAgent(store: Store, agent: AgentAddress): Promise<void> {
-  for await (const page of pages(store, { prefix: keys.threads(agent), keysOnly: true })) {
-    for (const [threadId] of page) await unindexThread(store, { ...agent, threadId });
+  const threadIds = new Set<string>();
+  for await (const page of pages(store, { prefix: keys.turnThreads(agent) })) {
+    for (const [, threadId] of page) threadIds.add(threadId);
   }
+  for (const threadId of threadIds) await unindexThread(store, { ...agent, threadId });
 }
 
 export function callsFeature(services: Services): Feature {
