@@ -1,5 +1,6 @@
 /** People and programs that use the daemon at random, and remember what it told them. */
 
+import assert from "node:assert/strict";
 import { operatorOf } from "../../daemon/caller.ts";
 import { WritError } from "../../daemon/errors.ts";
 import { addressIn, keys } from "../../daemon/store/keys.ts";
@@ -21,6 +22,8 @@ export interface Memories {
   messages: Map<string, Told>;
   /** By their input: schedules that fire once. */
   alarms: Map<string, Told>;
+  /** A thread's or an agent's id, or a subject's name. */
+  deletions: { kind: string; name: string; told: Told }[];
   /** Turns as they were shown once they had ended. */
   endings: any[];
 }
@@ -33,7 +36,7 @@ interface Needs {
   world: World;
 }
 
-const { workspaceId, agents, free } = WORKSPACE;
+const { workspaceId, agents, free, maker } = WORKSPACE;
 const operator = operatorOf(workspaceId);
 
 export function createClients({ timeline, random, machine, platter, world }: Needs) {
@@ -42,6 +45,7 @@ export function createClients({ timeline, random, machine, platter, world }: Nee
     answers: new Map(),
     messages: new Map(),
     alarms: new Map(),
+    deletions: [],
     endings: [],
   };
   const turns: any[] = [];
@@ -66,14 +70,15 @@ export function createClients({ timeline, random, machine, platter, world }: Nee
 
   async function post() {
     const earlier = random.chance(0.6) ? random.pick(turns) : undefined;
-    const agentId = earlier?.agentId ?? random.pick([free, ...agents]).id;
+    const agentId = earlier?.agentId ?? random.pick([free, maker, ...agents]).id;
     const input = `message ${++count}`;
-    const body = { input, threadId: earlier?.threadId };
+    const subject = earlier ? earlier.subject : random.chance(0.3) ? `customer-${count}-` : undefined;
+    const body = earlier ? { input, threadId: earlier.threadId } : { input, thread: { subject } };
     const told = random.chance(0.7)
       ? await insist(() => send("POST /turns", { agentId }, body, { "idempotency-key": input }))
       : await send("POST /turns", { agentId }, body);
     memories.posts.set(input, told);
-    if ("reply" in told) turns.push(told.reply);
+    if ("reply" in told) turns.push({ ...told.reply, subject });
   }
 
   async function cancel() {
@@ -98,7 +103,11 @@ export function createClients({ timeline, random, machine, platter, world }: Nee
     const { id } = random.pick(agents);
     if (suspending.has(id)) return;
     suspending.add(id);
-    if ("reply" in (await tell(({ services }) => services.standing.suspend(operator, id)))) world.suspended.add(id);
+    if ("reply" in (await tell(({ services }) => services.standing.suspend(operator, id)))) {
+      world.suspended.add(id);
+      const unfinished = platter.range({ prefix: `${keys.work}${workspaceId}/${id}/` });
+      assert.deepEqual(unfinished, [], "A suspension was acknowledged before its turns had ended");
+    }
     await timeline.sleep(random.latency(100), "world");
     world.suspended.delete(id);
     await insist(() => tell(({ services }) => services.standing.resume(operator, id)));
@@ -124,6 +133,25 @@ export function createClients({ timeline, random, machine, platter, world }: Nee
     return insist(() => send("DELETE /schedules/:id", { agentId, id: name }));
   }
 
+  /** It is not asked for again, so a deletion that a crash cuts short has to finish by itself. */
+  async function erase() {
+    const { agentId, threadId, subject } = random.pick(turns.slice(-3)) ?? {};
+    if (threadId === undefined) return;
+    const deleteAgent = () => tell((daemon) => daemon.call(workspaceId, "DELETE /v1/agents/:id", { id: agentId }));
+    const ways = {
+      thread: [threadId, () => send("DELETE /threads/:id", { agentId, id: threadId })],
+      subject: [subject, () => send("DELETE /subjects/:subject", { agentId, subject })],
+      agent: [agentId, deleteAgent],
+    };
+    // The agent with the subscription and the schedules stays, since their rules count on it.
+    const kind =
+      agentId !== free.id && random.chance(0.35) ? "agent" : subject && random.chance(0.8) ? "subject" : "thread";
+    const [name, attempt] = ways[kind];
+    const told: Told = await attempt();
+    memories.deletions.push({ kind, name, told });
+    if ("reply" in told) world.deleted.add(kind === "agent" ? agentId : threadId);
+  }
+
   const weights = new Map<() => Promise<unknown>, number>([
     [post, 10],
     [answer, 10],
@@ -131,6 +159,7 @@ export function createClients({ timeline, random, machine, platter, world }: Nee
     [suspend, 1],
     [publish, 2],
     [schedule, 1],
+    [erase, 3],
   ]);
   const actions = [...weights].flatMap(([action, weight]) => Array.from({ length: weight }, () => action));
   return { memories, act: () => random.pick(actions)() };

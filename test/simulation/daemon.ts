@@ -5,13 +5,20 @@ import type { Route } from "../../daemon/api/route.ts";
 import { operatorOf } from "../../daemon/caller.ts";
 import { createAdmission } from "../../daemon/control/admission.ts";
 import { createControl } from "../../daemon/control/control.ts";
+import { controlFeature } from "../../daemon/control/feature.ts";
 import { checkWith } from "../../daemon/ed25519.ts";
+
 import type { Feature } from "../../daemon/feature.ts";
 import { artifactsFeature } from "../../daemon/services/artifacts/feature.ts";
+import { callsFeature } from "../../daemon/services/calls/feature.ts";
+import { delegationFeature } from "../../daemon/services/delegation/feature.ts";
 import { feedsFeature } from "../../daemon/services/feeds/feature.ts";
+import { imagesFeature } from "../../daemon/services/images/feature.ts";
 import { memoryFeature } from "../../daemon/services/memory/feature.ts";
 import { schedulesFeature } from "../../daemon/services/schedules/feature.ts";
-import { createServices } from "../../daemon/services/services.ts";
+import { createServices, type Services } from "../../daemon/services/services.ts";
+import { sitesFeature } from "../../daemon/services/sites/feature.ts";
+import { threadsFeature } from "../../daemon/services/threads/feature.ts";
 import { turnsFeature } from "../../daemon/services/turns/feature.ts";
 import { waitsFeature } from "../../daemon/services/waits/feature.ts";
 import { webFeature } from "../../daemon/services/web/feature.ts";
@@ -27,7 +34,11 @@ import type { Random, Timeline } from "./timeline.ts";
 import { simulatedPool } from "./worker.ts";
 import { BANK_TOOLS, type World } from "./world.ts";
 
+const NO_PORT = { open: async () => "https://sites.test", close: async () => {} };
+
 const FEATURES = [
+  controlFeature,
+  threadsFeature,
   turnsFeature,
   waitsFeature,
   memoryFeature,
@@ -35,6 +46,10 @@ const FEATURES = [
   schedulesFeature,
   feedsFeature,
   webFeature,
+  (services: Services) => sitesFeature(services, NO_PORT),
+  imagesFeature,
+  delegationFeature,
+  callsFeature,
 ];
 
 const keySet = keySetNamed("simulated");
@@ -57,6 +72,7 @@ const configsOver = (reader: Reader) => ({
 /** Only an artifact's records are simulated. Its bytes are files, which the chaos run covers. */
 const BLOBS = {
   adding: (work: any) => work(async () => ({ sha256: "0".repeat(64), bytes: 1 })),
+  free: async () => {},
 };
 
 export interface Surroundings {
@@ -104,6 +120,7 @@ function openCore({ timeline, random, world, disk, ...rest }: Surroundings) {
     builtins,
     control,
     runtime: { ready: async () => ({ instance: world.bank, link }) },
+    credentials: { send: (_workspaceId: string, _connection: unknown, request: any) => world.paint(request) },
     configs: configsOver(store),
     admission: createAdmission(store, control, keyring),
     evaluate: world.evaluate,
@@ -126,6 +143,7 @@ export async function boot(surroundings: Surroundings) {
   const services = await createServices(openCore(surroundings) as any);
   const features: Feature[] = await Promise.all(FEATURES.map(async (open) => open(services)));
   for (const tool of features.flatMap(({ tools = [] }) => tools)) services.builtins.set(tool.id, tool);
+  services.erasers.push(...features.flatMap(({ eraser }) => eraser ?? []));
   services.workers.start();
   const handlers = Object.fromEntries(features.flatMap(({ due = {} }) => Object.entries(due)));
   const due = startDueIndex(services.store, handlers, onFault);

@@ -35,7 +35,7 @@ export function createPlatter(initial: Entry[] = []) {
   function write(writes: ReadonlyMap<string, string | null>): void {
     for (const [key, value] of writes) {
       const known = values.has(key);
-      assert.ok(!known || !EVENT_KEY.test(key), `The event ${key} was written twice`);
+      assert.ok(!known || value === null || !EVENT_KEY.test(key), `The event ${key} was written twice`);
       if (known && value === null) sorted.splice(placeOf(key), 1);
       if (!known && value !== null) sorted.splice(placeOf(key), 0, key);
       if (value === null) values.delete(key);
@@ -51,6 +51,16 @@ export function createPlatter(initial: Entry[] = []) {
   };
 }
 export type Platter = ReturnType<typeof createPlatter>;
+
+/** Also keeps the last value of every key that was ever written, so that the rules can read what has been deleted. */
+export function createArchivedPlatter(initial: Entry[]) {
+  const [platter, archive] = [createPlatter(initial), createPlatter(initial)];
+  function write(writes: ReadonlyMap<string, string | null>): void {
+    platter.write(writes);
+    archive.write(new Map([...writes].filter(([, value]) => value !== null)));
+  }
+  return { platter: { ...platter, write }, archive };
+}
 
 export function openDisk(platter: Platter, timeline: Timeline, random: Random, reach: CommitPoint): Disk {
   return {

@@ -2,13 +2,21 @@
 
 import assert from "node:assert/strict";
 import { verifyReceiptWith } from "../../actors/receipt/verify.ts";
-import { latestPrefix } from "../../daemon/services/artifacts/artifacts.ts";
-import { memoryPrefix } from "../../daemon/services/memory/memory.ts";
+import { createHistory } from "../../daemon/services/turns/history.ts";
 import { feedKeys } from "../../daemon/store/feed-keys.ts";
 import { agentPrefix, keys } from "../../daemon/store/keys.ts";
+import { callsOf, done } from "../support/effects.ts";
 import type { Memories, Told } from "./clients.ts";
 import { checkSignature, type SimulatedDaemon } from "./daemon.ts";
 import type { Platter } from "./disk.ts";
+import {
+  eachSiteHasOneAddress,
+  imagesAreAsRecorded,
+  paymentsAreAsRecorded,
+  rolesAreAsRecorded,
+  storedIsAsRecorded,
+} from "./effects.ts";
+import { deletionsAreWhole, theRestIsKept } from "./erasure.ts";
 import { WORKSPACE } from "./workspace.ts";
 import type { World } from "./world.ts";
 
@@ -17,19 +25,21 @@ const { workspaceId, agents, free, feedId } = WORKSPACE;
 export interface Aftermath {
   daemon: SimulatedDaemon;
   platter: Platter;
+  /** All that was ever on the platter. */
+  archive: Platter;
   world: World;
   memories: Memories;
 }
 
 export function readThreads(platter: Platter) {
   return agents.flatMap(({ id: agentId }) =>
-    platter.json(keys.threads({ workspaceId, agentId })).map(({ id: threadId }) => {
+    platter.json(keys.threads({ workspaceId, agentId })).map(({ id: threadId, subject }) => {
       const address = { workspaceId, agentId, threadId };
-      return { address, events: platter.json(keys.events(address)), turns: platter.json(keys.turns(address)) };
+      return { address, subject, events: platter.json(keys.events(address)), turns: platter.json(keys.turns(address)) };
     }),
   );
 }
-type Thread = ReturnType<typeof readThreads>[number];
+export type Thread = ReturnType<typeof readThreads>[number];
 
 const ofType = (events: any[], type: string) => events.filter((event) => event.type === type);
 const dataOf = (events: any[], type: string) => ofType(events, type).map(({ data }) => data);
@@ -60,35 +70,25 @@ function eachCallAndWaitEndsOnce({ events }: Thread): void {
   }
 }
 
-async function receiptsVerify({ address, events, turns }: Thread, { daemon }: Aftermath): Promise<any[]> {
+async function receiptsVerify({ address, subject, events, turns }: Thread, { archive }: Aftermath): Promise<any[]> {
+  const history = createHistory({
+    durable: { get: async (key: string) => archive.get(key), range: async (range: any) => archive.range(range) },
+  } as any);
   const proofs = new Map<string, any>();
   for (const { id: turnId } of turns) {
-    const proof: any = verifyReceiptWith(await daemon.services.history.receipt({ ...address, turnId }), checkSignature);
+    const proof: any = verifyReceiptWith(await history.receipt({ ...address, turnId }), checkSignature);
     assert.ok(proof.valid, proof.problem);
     proofs.set(turnId, proof);
   }
   const admitted = ofType(events, "turn.started").map(({ turnId }) => proofs.get(turnId));
   admitted.forEach(({ claims }, index) => assert.equal(claims.previousSeal, admitted[index - 1]?.sealSha256));
-  return admitted.flatMap(({ calls }) => calls);
+  return admitted.flatMap((proof) => callsOf(proof, events)).map((call) => ({ ...call, ...address, subject }));
 }
 
-function paymentsAreAsRecorded(calls: any[], { world }: Aftermath): void {
-  for (const { callId, tool, status } of calls) {
-    const made = world.payments.get(callId)?.made ?? false;
-    if (tool.endsWith("bank.pay") && status !== "unknown")
-      assert.equal(made, status === "ok", `${callId} is ${status}`);
-  }
-  const refs = new Set<number>();
-  for (const [id, { ref }] of world.payments) {
-    assert.ok(!refs.has(ref) || calls.find(({ callId }) => callId === id).approvedBy, `${id} was repeated unasked`);
-    refs.add(ref);
-  }
-}
-
-/** What was acknowledged is there once, and what was refused is not there. */
+/** What was acknowledged is there once, and what was refused is not, unless a first try came before a deletion. */
 function holdsAsTold(name: string, told: Told, found: unknown[]): void {
   const answer = "reply" in told ? "a reply" : told.refused;
-  const allowed = { "a reply": [1], unavailable: [0, 1] }[answer] ?? [0];
+  const allowed = { "a reply": [1], unavailable: [0, 1], not_found: [0, 1] }[answer] ?? [0];
   assert.ok(allowed.includes(found.length), `${name} got ${answer}, and is there ${found.length} times`);
 }
 
@@ -112,11 +112,11 @@ function nothingAcknowledgedIsLost(threads: Thread[], { memories }: Aftermath): 
   for (const { id, status } of memories.endings) assert.equal(turns.find((turn) => turn.id === id).status, status);
 }
 
-function booksBalance({ id: agentId, budget }: any, threads: Thread[], { platter, world }: Aftermath): void {
+function booksBalance({ id: agentId, budget }: any, threads: Thread[], { archive, world }: Aftermath): void {
   const own = threads.filter(({ address }) => address.agentId === agentId);
   const events = own.flatMap((thread) => thread.events);
   if (ofType(events, "turn.started").length === 0) return;
-  const total = JSON.parse(platter.get(`${keys.tallies({ workspaceId, agentId })}total`)!);
+  const total = JSON.parse(archive.get(`${keys.tallies({ workspaceId, agentId })}total`)!);
   assert.equal(total.turns, ofType(events, "turn.started").length);
   assert.equal(tokensOf(total), sum(own.flatMap(({ turns }) => turns.map(({ usage }) => tokensOf(usage)))));
   assert.ok(total.turns <= (budget?.maxTurns ?? Infinity), "More turns ran than the budget allows");
@@ -125,35 +125,35 @@ function booksBalance({ id: agentId, budget }: any, threads: Thread[], { platter
     assert.ok(billed <= tokensOf(total), `${billed} tokens were billed, and ${tokensOf(total)} charged`);
     assert.ok(tokensOf(total) <= budget.maxTokens, "A hard budget was overspent");
   }
-
-  const owner = { workspaceId, agentId };
-  for (const [tool, prefix] of [
-    ["memory.set", memoryPrefix(owner)],
-    ["artifacts.write", latestPrefix(owner)],
-  ]) {
-    const done = dataOf(events, "tool.returned").filter(
-      (result) => result.tool.endsWith(tool) && result.status === "ok",
-    );
-    const [{ version = 0 } = {}] = platter.json(`${prefix}tally`);
-    assert.equal(version, done.length, `${tool} did not write once for each call that says so`);
-  }
 }
 
-function eachMessageWakesOnce(threads: Thread[], calls: any[], { platter, memories }: Aftermath): void {
+function eachMessageWakesOnce(
+  threads: Thread[],
+  calls: any[],
+  erased: Set<string>,
+  { platter, memories }: Aftermath,
+): void {
   const messages = platter.json(feedKeys.messages({ workspaceId, feedId }));
-  const published = calls.filter(({ tool, status }) => tool.endsWith("feeds.publish") && status === "ok");
+  const published = done(calls, "feeds.publish").map(({ input, subject, agentId }) =>
+    subject && (erased.has(subject) || erased.has(agentId)) ? null : input.data,
+  );
   assert.deepEqual(
     messages.map(({ data }) => String(data)).sort(),
-    [...memories.messages.keys(), ...published.map(({ input }) => String(input.data))].sort(),
+    [...memories.messages.keys(), ...published.map(String)].sort(),
   );
+  // A message that went with its subject wakes nobody from then on.
+  const isKept = (seq: number) => !messages[seq - 1].erased;
   // A wake that a suspension cancels in the queue has reached nobody, and is owed again.
   const wakes = threads
     .flatMap(({ turns }) => turns.filter(({ trigger }) => trigger === "feed"))
     .filter(({ status, span }) => status !== "cancelled" || span.first !== span.last)
     .sort((left, right) => (left.id < right.id ? -1 : 1));
   assert.deepEqual(
-    wakes.map(({ metadata }) => metadata.seq),
-    messages.filter(({ agentId }) => agentId !== free.id).map(({ seq }) => seq),
+    wakes.map(({ metadata }) => metadata.seq).filter(isKept),
+    messages
+      .filter(({ agentId }) => agentId !== free.id)
+      .map(({ seq }) => seq)
+      .filter(isKept),
   );
 }
 
@@ -186,16 +186,29 @@ function nothingIsLeftOver({ platter, daemon }: Aftermath): void {
 }
 
 export async function checkRules(threads: Thread[], aftermath: Aftermath): Promise<void> {
-  const calls = [];
+  const erased = deletionsAreWhole(threads, aftermath);
+  const calls: any[] = [];
   for (const thread of threads) {
+    if (!erased.has(thread.address.threadId)) theRestIsKept(thread, aftermath);
     turnsRunOneAtATimeInOrder(thread);
     eachCallAndWaitEndsOnce(thread);
     calls.push(...(await receiptsVerify(thread, aftermath)));
   }
   paymentsAreAsRecorded(calls, aftermath);
+  imagesAreAsRecorded(calls, aftermath);
+  rolesAreAsRecorded(calls, aftermath);
+  for (const {
+    address: { agentId },
+    subject,
+  } of threads) {
+    const own = calls.filter((call) => call.agentId === agentId && call.subject === subject);
+    if (!erased.has(agentId) && !erased.has(subject))
+      storedIsAsRecorded({ workspaceId, agentId, subject }, own, aftermath);
+  }
+  eachSiteHasOneAddress(aftermath);
   nothingAcknowledgedIsLost(threads, aftermath);
   for (const agent of agents) booksBalance(agent, threads, aftermath);
-  eachMessageWakesOnce(threads, calls, aftermath);
+  eachMessageWakesOnce(threads, calls, erased, aftermath);
   eachInstantFiresOnce(threads, aftermath);
   nothingIsLeftOver(aftermath);
 }

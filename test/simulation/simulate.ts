@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { keys } from "../../daemon/store/keys.ts";
 import { shortName } from "../../policy/tool-names.ts";
 import { createClients } from "./clients.ts";
-import { createPlatter, type Platter } from "./disk.ts";
+import { createArchivedPlatter, type Platter } from "./disk.ts";
 import { FAULTS, type Fault, startMachine } from "./machine.ts";
 import { checkRules, readThreads } from "./rules.ts";
 import { createRandom, createTimeline, type Timeline } from "./timeline.ts";
@@ -50,7 +50,8 @@ async function comeToRest(platter: Platter, timeline: Timeline, report: Report):
 }
 
 export async function simulate({ seed, only, trace }: Plan): Promise<Report> {
-  const [timeline, random, platter] = [createTimeline(), createRandom(seed), createPlatter(entries)];
+  const [timeline, random] = [createTimeline(), createRandom(seed)];
+  const { platter, archive } = createArchivedPlatter(entries);
   const world = createWorld({ timeline, random, platter, workspaceId });
   const report: Report = { commitPoints: 0, situations: [] };
   const faultRate = only ? 0 : random.pick([0, 0.005, 0.02, 0.05]);
@@ -84,9 +85,12 @@ export async function simulate({ seed, only, trace }: Plan): Promise<Report> {
     stormy = false;
     await Promise.all(actions);
     await comeToRest(platter, timeline, report);
-    const threads = readThreads(platter);
+    const threads = readThreads(archive);
     report.situations.push(...threads.flatMap(({ events }) => events.map(situationOf)));
-    await machine.request((daemon) => checkRules(threads, { daemon, platter, world, memories }));
+    report.situations.push(
+      ...memories.deletions.map(({ kind, told }) => `delete ${kind} ${"reply" in told ? "ok" : told.refused}`),
+    );
+    await machine.request((daemon) => checkRules(threads, { daemon, platter, archive, world, memories }));
   }
 
   try {
@@ -94,6 +98,6 @@ export async function simulate({ seed, only, trace }: Plan): Promise<Report> {
     return report;
   } finally {
     const line = (event: any) => `${event.seq} ${event.at.slice(14)} ${situationOf(event)} ${event.data.callId ?? ""}`;
-    trace?.(readThreads(platter).flatMap(({ events }, index) => [`thread ${index + 1}`, ...events.map(line)]));
+    trace?.(readThreads(archive).flatMap(({ events }, index) => [`thread ${index + 1}`, ...events.map(line)]));
   }
 }

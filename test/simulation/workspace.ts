@@ -14,20 +14,17 @@ import { TOO_MUCH } from "./world.ts";
 const PAY = "tool:workspace:bank.pay";
 const amountAbove = (value: number) => [{ path: "input.amount", op: "gt", value }];
 
+const fake = { api: "openai-chat", baseUrl: "https://model.test/v1", model: "fake", maxOutputTokens: 100 };
+
 const FILE = {
   toolsets: [
     { name: "bank", kind: "plugin" },
     { name: "app", kind: "client", tools: [{ name: "confirm", timeoutSeconds: 3 }] },
   ],
   models: [
-    {
-      name: "fake",
-      api: "openai-chat",
-      baseUrl: "https://model.test/v1",
-      model: "fake",
-      contextTokens: 1500,
-      maxOutputTokens: 100,
-    },
+    { ...fake, name: "fake", contextTokens: 1500 },
+    { ...fake, name: "large", contextTokens: 100_000 },
+    { ...fake, name: "painter", api: "openai-images" },
   ],
   feeds: [{ name: "news" }],
   roles: [
@@ -41,6 +38,7 @@ const FILE = {
         ),
       ],
     },
+    { name: "maker", allow: ["images.*", "sites.*", "roles.*", "memory.set"].map((name) => `tool:builtin:${name}`) },
   ],
   profiles: [
     {
@@ -53,11 +51,13 @@ const FILE = {
         { on: "tool.before", do: "block", tool: PAY, when: TOO_MUCH },
       ],
     },
+    { name: "maker", models: ["large"], roleIds: ["maker"], maxSteps: 4 },
   ],
   agents: [
     { name: "free", profileId: "teller", subscriptions: [{ name: "news", feed: "news" }] },
     { name: "hard", profileId: "teller", budget: { maxTokens: 7000, hard: true } },
     { name: "counted", profileId: "teller", budget: { maxTurns: 3 } },
+    { name: "maker", profileId: "maker", budget: { maxTokens: 100_000, hard: true } },
   ],
 };
 
@@ -65,15 +65,17 @@ async function prepare() {
   const [timeline, random, platter] = [createTimeline(), createRandom(0), createPlatter()];
   return timeline.run(async () => {
     const disk = openDisk(platter, timeline, random, () => "go on");
-    const { control } = (await boot({ timeline, random, disk, world: {} as any })).services;
+    const { control, artifacts, store } = (await boot({ timeline, random, disk, world: {} as any })).services;
     const { record } = await control.transact(daemonIn(ROOT), (transaction) =>
       save(transaction, workspaces, { body: { name: "default" } }),
     );
     await applyFile(control, operatorOf(record.id), FILE as any);
     const all = await control.records(record.id).all(agents);
     const [{ id: feedId }] = await control.records(record.id).all(feeds);
-    const free = all.find(({ name }) => name === "free")!;
-    return { workspaceId: record.id, agents: all, free, feedId, entries: platter.range({ prefix: "" }) };
+    const [free, maker] = ["free", "maker"].map((wanted) => all.find(({ name }) => name === wanted)!);
+    await artifacts.write({ workspaceId: record.id, agentId: maker.id }, "site/index.html", []);
+    await store.flush();
+    return { workspaceId: record.id, agents: all, free, maker, feedId, entries: platter.range({ prefix: "" }) };
   });
 }
 

@@ -7,9 +7,9 @@ import { siteRoutes } from "./routes.ts";
 import { createSites, SITES, sitePrefix, TOKENS } from "./sites.ts";
 import { siteTools } from "./tools.ts";
 
-export function sitesFeature(services: Services): Feature {
+/** A simulation brings a listener that opens no port. */
+export function sitesFeature(services: Services, listener = createListener(services)): Feature {
   const { store, log } = services;
-  const listener = createListener(services);
   const sites = createSites(services, listener.open);
   return {
     tools: siteTools(sites, store),
