@@ -3,9 +3,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { verifyReceiptWith } from "../../actors/receipt/verify.ts";
 import type { HttpClient } from "../support/daemon.ts";
+import { callsOf, describeSite, done, roleChangesBy, roleChangesIn, sitesLeftBy } from "../support/effects.ts";
 import { quickCheck } from "../support/receipts.ts";
 import type { Acknowledged } from "./load.ts";
-import { AGENTS, LISTENERS, type Stage } from "./stage.ts";
+import { AGENTS, LISTENERS, type Stage, TELLERS } from "./stage.ts";
 
 /** How long anything may take to finish before it counts as stuck. */
 const PATIENCE_MS = 60_000;
@@ -85,8 +86,9 @@ async function checkTurns(api: HttpClient, turns: any[], told: Acknowledged, fau
     if (status === "failed") faults["threads broken"].push(`${id} failed: ${error.message}`);
     if (!endedAt) faults["turns lost"].push(`${id} is still ${status}`);
     else {
-      const proof = verifyReceiptWith(await api.get(`${agent}/turns/${id}/receipt`), check);
-      if (proof.valid) calls.push(...proof.calls.map((call) => ({ ...call, agent })));
+      const receipt = await api.get(`${agent}/turns/${id}/receipt`);
+      const proof = verifyReceiptWith(receipt, check);
+      if (proof.valid) calls.push(...callsOf(proof, receipt.events).map((call) => ({ ...call, agent })));
       else faults["receipts invalid"].push(`${id}: ${proof.problem}`);
     }
   }
@@ -104,9 +106,8 @@ async function checkThreads({ daemon, model }: Stage, turns: any[], faults: Faul
 }
 
 function checkPayments({ bank }: Stage, calls: any[], faults: Faults): void {
-  const statuses = new Map(
-    calls.filter(({ input }) => input.query).map(({ input, status }) => [input.query.ref, status]),
-  );
+  const refOf = ({ input }: any) => input.query?.ref ?? input.ref ?? input.prompt;
+  const statuses = new Map(calls.filter(refOf).map((call) => [refOf(call), call.status]));
   for (const ref of new Set([...statuses.keys(), ...bank.payments.keys()])) {
     const [paid, status] = [bank.payments.get(ref) ?? 0, statuses.get(ref) ?? "not on record"];
     if (paid > 1) faults["effects repeated"].push(`${ref} was paid ${paid} times`);
@@ -116,7 +117,33 @@ function checkPayments({ bank }: Stage, calls: any[], faults: Faults): void {
   }
 }
 
-const done = (calls: any[], tool: string) => calls.filter((call) => call.tool.endsWith(tool) && call.status === "ok");
+/** Notes how the two lists differ, as to their items or how often they have them. */
+function compare(what: string, found: string[], recorded: string[], faults: Faults): void {
+  const unmatched = [...found];
+  for (const item of recorded) {
+    if (unmatched.includes(item)) unmatched.splice(unmatched.indexOf(item), 1);
+    else faults["writes lost"].push(`${what} is missing: ${item}`);
+  }
+  faults["effects repeated"].push(...unmatched.map((item) => `${what} has no call on record: ${item}`));
+}
+
+async function checkSites(api: HttpClient, calls: any[], faults: Faults): Promise<void> {
+  for (const name of TELLERS) {
+    const agent = `/v1/agents/${name}`;
+    const sites = await listAll(api, `${agent}/sites`);
+    compare("A site", sites.map(describeSite), sitesLeftBy(calls.filter((call) => call.agent === agent)), faults);
+    for (const { url } of sites) {
+      if ((await (await fetch(url)).text()) !== name) faults["writes lost"].push(`${url} does not show its page`);
+    }
+  }
+}
+
+async function checkRoles(api: HttpClient, calls: any[], faults: Faults): Promise<void> {
+  compare("A change to a role", roleChangesIn(await listAll(api, "/v1/audit")), roleChangesBy(calls), faults);
+  const idsOf = (tool: string) => done(calls, tool).map(({ output }) => output.id);
+  const standing = (await listAll(api, "/v1/roles")).flatMap(({ id, name }) => (name.startsWith("ref") ? [id] : []));
+  compare("A role", [...standing, ...idsOf("roles.delete")], idsOf("roles.create"), faults);
+}
 
 async function checkStored(api: HttpClient, calls: any[], told: Acknowledged, faults: Faults): Promise<void> {
   for (const path of told.stored) {
@@ -125,9 +152,15 @@ async function checkStored(api: HttpClient, calls: any[], told: Acknowledged, fa
   }
   for (const agent of AGENTS.map((name) => `/v1/agents/${name}`)) {
     const own = calls.filter((call) => call.agent === agent);
+    const artifacts = new Map((await listAll(api, `${agent}/artifacts`)).map(({ path, version }) => [path, version]));
+    for (const { output } of done(own, "images.generate")) {
+      const version = artifacts.get(output.path) ?? 0;
+      if (version !== 1)
+        faults[version ? "effects repeated" : "writes lost"].push(`${output.path} has ${version} versions`);
+    }
     const versions = {
       "memory.set": (await api.send("GET", `${agent}/memory/tally`)).body.version,
-      "artifacts.write": (await listAll(api, `${agent}/artifacts`)).find(({ path }) => path === "tally")?.version,
+      "artifacts.write": artifacts.get("tally"),
     };
     for (const [tool, version = 0] of Object.entries(versions)) {
       const recorded = done(own, tool).length;
@@ -172,12 +205,21 @@ export async function audit(stage: Stage, told: Acknowledged) {
   await checkThreads(stage, turns, faults);
   checkPayments(stage, calls, faults);
   await checkStored(api, calls, told, faults);
+  await checkSites(api, calls, faults);
+  await checkRoles(api, calls, faults);
   const published = [...told.messages, ...done(calls, "feeds.publish").map(({ input }) => input.data)];
   const messages = await checkFeed(api, turns, published, faults);
   checkSchedule(schedule, turns, faults);
+  const attempted = new Set(calls.map(({ tool }) => tool));
+  for (const { tool, status } of calls) if (status === "ok") attempted.delete(tool);
+  faults["unexpected replies"].push(...[...attempted].map((tool) => `No call of ${tool} succeeded`));
   const work = {
     turns: turns.length,
-    payments: stage.bank.payments.size,
+    "payments by OpenAPI": done(calls, "bank.pay").length,
+    "payments by a plugin": done(calls, "till.pay").length,
+    images: done(calls, "images.generate").length,
+    "sites published": done(calls, "sites.publish").length,
+    "changes to roles": roleChangesBy(calls).length,
     "calls left unknown": calls.filter(({ status }) => status === "unknown").length,
     "feed messages": messages,
     firings: schedule.fired as number,

@@ -6,7 +6,8 @@ import { NEEDS_APPROVAL, TELLERS } from "./stage.ts";
 
 const RETRY_MS = 5000;
 const CLIENTS = 8;
-const TURNS_PER_THREAD = 6;
+/** For each turn of a thread, the share of all the calls that it makes. The last only tidies up. */
+const THREAD = [0.2, 0.2, 0.2, 0.2, 0.2, 0];
 
 export interface Acknowledged {
   /** The id of each turn, by the reference in its metadata. */
@@ -21,17 +22,29 @@ export interface Acknowledged {
 
 const pick = <Item>(items: Item[]) => items[Math.floor(Math.random() * items.length)];
 
-function inputFor(ref: string): string {
+/** Sites and roles are limited in number, so each turn takes down those that the one before it asked for. */
+function undoing(ref: string, input: string): string[] {
+  return [
+    ...(input.includes("sites.publish") ? [call("sites.unpublish", { name: ref })] : []),
+    ...(input.includes("roles.create") ? [call("roles.delete", { roleId: ref })] : []),
+  ];
+}
+
+function inputFor(ref: string, share: number): string {
   const pay = (suffix: string, amount: number) => call("bank.pay", { query: { ref: ref + suffix, amount } });
   const others = [
     pay("b", 10),
     pay("c", NEEDS_APPROVAL),
+    call("till.pay", { ref: `${ref}d` }),
+    call("images.generate", { prompt: `${ref}e` }),
     call("memory.set", { key: "tally", value: ref }),
     call("artifacts.write", { path: "tally", content: ref }),
     call("feeds.publish", { feed: "news", data: ref }),
+    call("sites.publish", { name: ref, prefix: "site" }),
+    call("roles.create", { name: ref, allow: ["tool:builtin:memory.set"] }),
     call("wait.sleep", { seconds: 0.02 }),
   ];
-  return [pay("a", 10), ...others.filter(() => Math.random() < 0.25)].join("\n");
+  return [pay("a", 10), ...others.filter(() => Math.random() < share)].join("\n");
 }
 
 export function startLoad(api: HttpClient) {
@@ -54,9 +67,8 @@ export function startLoad(api: HttpClient) {
     }
   }
 
-  /** Approves what the turn asks, or now and then cancels it, until it has ended or is only sleeping. */
+  /** Approves what the turn asks, until it has ended or is only sleeping. */
   async function attend(agent: string, id: string): Promise<void> {
-    if (Math.random() < 0.05) await insist("POST", `${agent}/turns/${id}/cancel`);
     for (let asking = true; asking; ) {
       const { waits = [], blockedBy } = await insist("GET", `${agent}/turns/${id}?wait=true`);
       const approvals = waits.filter(({ kind }: any) => kind === "approval");
@@ -76,21 +88,29 @@ export function startLoad(api: HttpClient) {
     }
   }
 
-  async function converse(): Promise<void> {
+  async function converse(shares: number[], goesOn: () => boolean): Promise<void> {
     const agent = `/v1/agents/${pick(TELLERS)}`;
     let threadId: string | undefined;
-    for (let turns = 0; turns < TURNS_PER_THREAD && !stopping; turns++) {
+    let undo: string[] = [];
+    for (const share of shares) {
+      if (!goesOn()) return;
       const ref = `ref${++count}`;
-      const body = { input: inputFor(ref), threadId, metadata: { ref } };
-      const turn = await insist("POST", `${agent}/turns`, body, { "idempotency-key": ref });
+      const input = [inputFor(ref, share), ...undo].join("\n");
+      const turn = await insist(
+        "POST",
+        `${agent}/turns`,
+        { input, threadId, metadata: { ref } },
+        { "idempotency-key": ref },
+      );
       acknowledged.turns.set(ref, turn.id);
-      threadId = turn.threadId;
+      [threadId, undo] = [turn.threadId, undoing(ref, input)];
+      if (!stopping && Math.random() < 0.05) await insist("POST", `${agent}/turns/${turn.id}/cancel`);
       await Promise.all([attend(agent, turn.id), Math.random() < 0.3 && storeOrPublish(agent, ref)]);
     }
   }
 
   const clients = Array.from({ length: CLIENTS }, async () => {
-    while (!stopping) await converse();
+    while (!stopping) await converse(THREAD, () => !stopping);
   });
 
   return {
@@ -104,6 +124,8 @@ export function startLoad(api: HttpClient) {
     async stop(): Promise<Acknowledged> {
       stopping = true;
       await Promise.all(clients);
+      // Whatever chance left out, every tool runs in peace, so that the audit can tell that none is out of reach.
+      await converse([1, 1], () => true);
       return acknowledged;
     },
   };
