@@ -8,7 +8,8 @@ export interface Caller {
   name: string;
   /** The caller came over the admin socket. */
   operator: boolean;
-  key?: { id: string; scopes?: Scope[]; agentId?: string };
+  /** `session` is where the store keeps the console session that stands in for the key. */
+  key?: { id: string; scopes?: Scope[]; agentId?: string; expiresAt?: string; session?: string };
   /** The turn in which an agent is writing. */
   turn?: { agentId: string; turnId: string };
 }

@@ -6,15 +6,16 @@ import Fastify, { type FastifyError, type FastifyInstance, type FastifyReply, ty
 import type { Logger } from "pino";
 import Type from "typebox";
 import { ChannelClosed } from "../../actors/channel.ts";
-import { flawIn } from "../../actors/json-schema.ts";
 import type { Caller } from "../caller.ts";
 import type { Control } from "../control/control.ts";
-import { ERRORS, invalid, messageOf, WritError } from "../errors.ts";
+import { ERRORS, WritError } from "../errors.ts";
 import type { Limits } from "../settings.ts";
 import { validate } from "../validation.ts";
 import { VERSION } from "../version.ts";
 import { authenticate, authorize } from "./auth.ts";
+import { maxValuesOf, parseBody } from "./body.ts";
 import { queryOf } from "./paging.ts";
+import { cutOffIfRevoked } from "./revocation.ts";
 import type { Route } from "./route.ts";
 
 export interface AppNeeds {
@@ -34,23 +35,7 @@ const ErrorReply = Type.Object({
 const NO_QUERY = queryOf({});
 const NOBODY: Caller = { workspaceId: "", name: "", operator: false };
 
-/** Whatever its stated type, a body is JSON. One that is empty is an empty object. */
-function parseBody(bytes: unknown): unknown {
-  if (!Buffer.isBuffer(bytes) || bytes.length === 0) return {};
-  let body: unknown;
-  try {
-    body = JSON.parse(UTF8.decode(bytes));
-  } catch (error) {
-    // The parser quotes the text around the fault, which may be a secret.
-    throw invalid("", `The body is not JSON in UTF-8${/ at position \d+/.exec(messageOf(error))?.[0] ?? ""}`);
-  }
-  const flaw = flawIn(body);
-  if (flaw) throw invalid("", `The body ${flaw}`);
-  return body;
-}
-const UTF8 = new TextDecoder("utf-8", { fatal: true });
-
-function register(app: FastifyInstance, route: Route, { control, isAdminSocket }: AppNeeds): void {
+function register(app: FastifyInstance, route: Route, { control, limits, isAdminSocket }: AppNeeds): void {
   const { method, path, summary, query = NO_QUERY, body, bodyHandling, reply: replySchema } = route;
   const status = route.status ?? (replySchema ? 200 : 204);
   const callers = new WeakMap<FastifyRequest, Caller>();
@@ -66,14 +51,16 @@ function register(app: FastifyInstance, route: Route, { control, isAdminSocket }
       ...(route.access === "public" && { security: [] }),
     },
     // The caller is known before the body is read, so a stranger cannot make the daemon hold one.
-    async onRequest(request) {
+    async onRequest(request, reply) {
       if (route.access === "public") return;
       const caller = await authenticate(control, request.headers, isAdminSocket(request.socket));
       authorize(caller, route);
       callers.set(request, caller);
+      if (!route.outlivesKey) cutOffIfRevoked({ control }, { caller, request, reply }, route);
     },
     handler(request, reply) {
-      const parsed = bodyHandling === "bytes" || bodyHandling === "stream" ? request.body : parseBody(request.body);
+      const isRaw = bodyHandling === "bytes" || bodyHandling === "stream";
+      const parsed = isRaw ? request.body : parseBody(request.body, maxValuesOf(limits), route.mayRound);
       if (body && bodyHandling === undefined) validate(body, parsed);
       if (bodyHandling !== "bytes") validate(query, request.query, "query");
       const params = request.params as Record<string, string>;

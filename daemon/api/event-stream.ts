@@ -24,10 +24,8 @@ export interface StreamNeeds {
 
 export interface StreamOptions {
   afterSeq: number;
-  /** Asked before each write and at each heartbeat, since a key can be revoked or expire while its stream is open. */
-  stillAllowed(): Promise<boolean>;
-  /** Keys in the store whose change makes the stream ask at once. */
-  dependsOn: string[];
+  /** Lets the stream hear that its reader may read no more. */
+  onRevoked(end: () => void): void;
 }
 
 /** Resolves when the socket has room again, or has been dropped for want of it. */
@@ -107,6 +105,7 @@ export function createEventStreams({ store, deltas, follower, stallMs }: StreamN
 
   return async (response: ServerResponse, address: ThreadAddress, options: StreamOptions): Promise<void> => {
     const prefix = keys.events(address);
+    const threadKey = keys.threads(address) + address.threadId;
     const held = createHeldDeltas();
     let [seq, stagedSeq] = [options.afterSeq, 0];
     let [changed, released] = [false, false];
@@ -115,16 +114,15 @@ export function createEventStreams({ store, deltas, follower, stallMs }: StreamN
       changed = true;
       wake();
     };
-    const recheck = setInterval(notice, HEARTBEAT_MS);
+    const release = () => {
+      released = true;
+      notice();
+    };
+    options.onRevoked(release);
     const stops = [
-      () => clearInterval(recheck),
-      follower.onRelease(() => {
-        released = true;
-        notice();
-      }),
+      follower.onRelease(release),
       onStaged(prefix, (staged) => (stagedSeq = Math.max(stagedSeq, staged))),
-      // Whoever made the change needs a moment to update its caches.
-      ...options.dependsOn.map((key) => store.watch(key, () => setImmediate(notice))),
+      store.watch(threadKey, notice),
     ];
     let unwatch = () => {};
     response.once("close", notice);
@@ -144,7 +142,7 @@ export function createEventStreams({ store, deltas, follower, stallMs }: StreamN
         unwatch = store.watch(prefix + seqKey(seq + 1), notice);
         const hasMore = (await store.durable.get(prefix + seqKey(seq + 1))) !== undefined;
         const page = hasMore ? await store.durable.range({ prefix, after: seqKey(seq), ...PAGE }) : [];
-        if (!(await options.stillAllowed())) break;
+        if (released || (await store.durable.get(threadKey)) === undefined) break;
         let text = held.takeUpTo(seq);
         for (const [key, event] of page) {
           seq = Number(key);

@@ -1,23 +1,57 @@
+/** A request may stay open for long, and meanwhile its key may be deleted, narrowed or expire. */
+
+import type { Caller } from "../caller.ts";
 import type { Control } from "../control/control.ts";
 import { apiKeys } from "../control/kinds/api-keys.ts";
+import { ROOT, workspaces } from "../control/kinds/workspaces.ts";
 import { controlKeys } from "../control/records.ts";
-import type { Store } from "../store/store.ts";
-import { stillAuthentic } from "./auth.ts";
+import { authenticate, authorize } from "./auth.ts";
 import { whenOver } from "./delivery.ts";
 import type { Call, Route } from "./route.ts";
 
-/** Drops the connection of a reply that is being held, once its key is deleted or loses the right to it. */
-export function cutOffIfRevoked(
-  { store, control }: { store: Store; control: Control },
-  { caller, request, reply }: Pick<Call, "caller" | "request" | "reply">,
-  rule: Pick<Route, "access" | "agentKeys">,
-): void {
-  if (caller.key === undefined) return;
-  async function recheck(): Promise<void> {
-    if (!(await stillAuthentic(control, caller, request.headers, rule))) reply.raw.destroy();
+/** `setTimeout` fires at once when given more. */
+const MAX_DELAY_MS = 2 ** 31 - 1;
+
+type Open = Pick<Call, "caller" | "request" | "reply">;
+type Rule = Pick<Route, "access" | "agentKeys">;
+
+/** Calls back if, before the reply is over, its key or console session loses the right to it. */
+export function whenRevoked(control: Control, { caller, request, reply }: Open, rule: Rule, cutOff: () => void): void {
+  const { workspaceId, key } = caller;
+  if (key === undefined) return;
+  let timer: NodeJS.Timeout | undefined;
+  let isOver = false;
+
+  function awaitExpiry(expiresAt: string | undefined): void {
+    clearTimeout(timer);
+    if (expiresAt === undefined || isOver) return;
+    timer = setTimeout(recheck, Math.min(MAX_DELAY_MS, Math.max(1, Date.parse(expiresAt) - Date.now())));
   }
-  const record = controlKeys.records(caller.workspaceId, apiKeys.plural) + caller.key.id;
-  // Whoever made the change needs a moment to update its caches.
-  const stop = store.watch(record, () => setImmediate(() => void recheck()));
-  whenOver(reply.raw, stop);
+
+  function accept(now: Caller): void {
+    authorize(now, rule);
+    if (now.key?.agentId === key?.agentId) awaitExpiry(now.key?.expiresAt);
+    else cutOff();
+  }
+
+  function recheck(): void {
+    if (!isOver) authenticate(control, request.headers, false).then(accept).catch(cutOff);
+  }
+
+  const sources = [
+    controlKeys.records(ROOT, workspaces.plural) + workspaceId,
+    controlKeys.records(workspaceId, apiKeys.plural) + key.id,
+  ];
+  if (key.session !== undefined) sources.push(key.session);
+  const stops = sources.map((source) => control.watch(source, recheck));
+  awaitExpiry(key.expiresAt);
+  whenOver(reply.raw, () => {
+    isOver = true;
+    clearTimeout(timer);
+    for (const stop of stops) stop();
+  });
+}
+
+export function cutOffIfRevoked({ control }: { store?: unknown; control: Control }, call: Open, rule: Rule): void {
+  whenRevoked(control, call, rule, () => call.reply.raw.destroy());
 }

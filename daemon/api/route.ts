@@ -30,10 +30,14 @@ export interface Route<Query = TObject | undefined, Body = TSchema | undefined, 
   access: Access;
   /** A key that is bound to an agent may use it too. The handler must confine it to what is its own. */
   agentKeys?: true;
+  /** The connection is not dropped when its key loses access: the route may itself take that away, or ends gently. */
+  outlivesKey?: boolean;
   query?: Query;
   body?: Body;
   /** The handler checks the body itself, or takes it unparsed as `bytes` or as a `stream` in `request.raw`. */
   bodyHandling?: "own" | "bytes" | "stream";
+  /** Matches the paths in the body where an integer past 2^53 is let through, since no call or condition gets it. */
+  mayRound?: RegExp;
   reply?: TSchema;
   /** 200 by default, or 204 with no `reply`. */
   status?: number;

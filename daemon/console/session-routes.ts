@@ -93,6 +93,7 @@ export function sessionRoutes(control: Control, listeningOn: () => string): Rout
       ...own,
       method: "DELETE",
       summary: "Sign out of the console",
+      outlivesKey: true,
       handle: async ({ request }) => sessions.signOut(sessionTokenOf(request)),
     }),
   ];

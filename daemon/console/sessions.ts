@@ -58,14 +58,15 @@ async function liveGrant(control: Control, kind: TokenKind, token: string) {
     workspaceId,
     storeKey,
     grant: { ...grant, scopes: grant.scopes.filter((scope) => scopes.includes(scope)) },
-    endsAtMs,
+    expiresAt: new Date(endsAtMs).toISOString(),
   };
 }
 
 /** A session always has scopes, so it can make no key with which to outlive itself. */
 export async function sessionCaller(control: Control, token: string): Promise<Caller> {
-  const { workspaceId, grant } = await liveGrant(control, "session", token);
-  return { workspaceId, name: grant.name, operator: false, key: { id: grant.keyId ?? grant.id, scopes: grant.scopes } };
+  const { workspaceId, storeKey, grant, expiresAt } = await liveGrant(control, "session", token);
+  const key = { id: grant.keyId ?? grant.id, scopes: grant.scopes, expiresAt, session: storeKey };
+  return { workspaceId, name: grant.name, operator: false, key };
 }
 
 function issue(kind: TokenKind, workspaceId: string, fields: Omit<Grant, "id" | "expiresAt">) {
@@ -120,9 +121,9 @@ export function createSessions(control: Control) {
     },
 
     async describe(token: string) {
-      const { workspaceId, grant, endsAtMs } = await liveGrant(control, "session", token);
+      const { workspaceId, grant, expiresAt } = await liveGrant(control, "session", token);
       const { name: workspace } = await control.records(ROOT).get(workspaces, workspaceId);
-      return { name: grant.name, workspace, scopes: grant.scopes, expiresAt: new Date(endsAtMs).toISOString() };
+      return { name: grant.name, workspace, scopes: grant.scopes, expiresAt };
     },
 
     async signOut(token: string): Promise<void> {

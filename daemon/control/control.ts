@@ -96,6 +96,9 @@ export function createControl(store: Store, facilities: Facilities) {
     rehearse: <Result>(caller: Caller, work: (transaction: Transaction) => Promise<Result>) =>
       exclusive(caller.workspaceId, async () => (await open(caller, work)).result),
 
+    /** Calls back after each write to this key, once reads give the new value. Gives the function that stops it. */
+    watch: (key: string, listener: () => void) => store.watch(key, () => setImmediate(listener)),
+
     onChange: (listener: ChangeListener) => void listeners.push(listener),
   };
 }

@@ -8,6 +8,7 @@ import type { Control } from "./control.ts";
 import { toolsets } from "./kinds/toolsets.ts";
 import { DEFAULT_WORKSPACE, ROOT, workspaces } from "./kinds/workspaces.ts";
 import { save } from "./save.ts";
+import { toolsetHandle } from "./toolset-handle.ts";
 
 /** Marks the records that stand for a dropped file and nothing more. */
 const FOLDER = "toolsets-folder";
@@ -36,11 +37,13 @@ export async function syncPlugins(
       .catch((error: unknown) => log.error({ plugin: name }, `A plugin could not be registered: ${messageOf(error)}`));
   }
 
-  // A record that someone has edited holds their settings, so it stays, and reports that its plugin is missing.
+  // A record that someone has edited, or that a rule names, stays and reports that its plugin is missing.
   await control.transact(caller, async (transaction) => {
     for (const toolset of await transaction.records.all(toolsets)) {
       const untouched = toolset.managedBy === FOLDER && toolset.version === 1;
-      if (untouched && !plugins.get(toolset.name)) await transaction.remove(toolsets, toolset);
+      if (!untouched || plugins.get(toolset.name)) continue;
+      const [user] = await transaction.records.usersOf(toolsetHandle(toolset.name), 1);
+      if (!user) await transaction.remove(toolsets, toolset);
     }
   });
 }

@@ -82,6 +82,8 @@ export interface Kind<Body = { name: string }, Fields = object> {
   outsideConfigs?: true;
   /** A configuration takes one in only when another record names it, so a new one changes none. */
   usedByReference?: true;
+  /** As on a route: the paths in a body where an integer past 2^53 is let through. */
+  mayRound?: RegExp;
   /** Fields that keep their stored value when a workspace file leaves them out. */
   sticky?: (keyof Body & string)[];
 

@@ -14,6 +14,7 @@ import { exportWorkspace } from "./export.ts";
 import { type AnyKind, Meta, type Stored, viewOf } from "./kind.ts";
 import { apiKeys } from "./kinds/api-keys.ts";
 import { KINDS } from "./kinds/index.ts";
+import { IN_DOCUMENT } from "./kinds/toolsets.ts";
 import { ROOT, workspaces } from "./kinds/workspaces.ts";
 import { withAccessChanges } from "./policies.ts";
 import { controlKeys, type Records } from "./records.ts";
@@ -35,6 +36,7 @@ function kindRoutes(kind: AnyKind, control: Control, store: Store): Route[] {
   const { read, write } = accessTo(kind);
   const Warnings = Type.Optional(ApplyReport.properties.warnings);
   const View = Type.Object({ ...kind.body.properties, ...Meta.properties, ...kind.shown, warnings: Warnings });
+  const changing = { access: write, outlivesKey: kind.plural === apiKeys.plural, mayRound: kind.mayRound };
   const acting = (caller: Caller) => (kind.plural === workspaces.plural ? { ...caller, workspaceId: ROOT } : caller);
   const recordsFor = (caller: Caller) => control.records(acting(caller).workspaceId);
   const idIn = ({ param }: Pick<Call, "param">) => param(kind.slashes ? "rest" : "id");
@@ -72,7 +74,7 @@ function kindRoutes(kind: AnyKind, control: Control, store: Store): Route[] {
       method: "POST",
       path,
       summary: `Create one ${kind.singular}`,
-      access: write,
+      ...changing,
       body: kind.body,
       bodyHandling: "own",
       reply: View,
@@ -95,7 +97,7 @@ function kindRoutes(kind: AnyKind, control: Control, store: Store): Route[] {
       method: "PATCH",
       path: one,
       summary: `Replace the named fields of one ${kind.singular}; null removes one`,
-      access: write,
+      ...changing,
       body: Type.Partial(kind.body),
       bodyHandling: "own",
       reply: View,
@@ -105,7 +107,7 @@ function kindRoutes(kind: AnyKind, control: Control, store: Store): Route[] {
       method: "DELETE",
       path: one,
       summary: `Delete one ${kind.singular}; with dryRun, answer 200 with the access that agents would gain and lose`,
-      access: write,
+      ...changing,
       query: queryOf({ dryRun: Type.Optional(Type.Boolean()) }),
       async handle(call) {
         async function remove(transaction: Transaction) {
@@ -133,6 +135,7 @@ export function controlRoutes({ control, store }: { control: Control; store: Sto
       access: ["configure"],
       query: queryOf({ dryRun: Type.Optional(Type.Boolean()), prune: Type.Optional(Type.Boolean()) }),
       body: WorkspaceFile,
+      mayRound: IN_DOCUMENT,
       reply: ApplyReport,
       handle: ({ caller, body, query }) => applyFile(control, caller, body, query),
     }),

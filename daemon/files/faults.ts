@@ -12,6 +12,7 @@ import {
   type YAMLError,
   type YAMLMap,
 } from "yaml";
+import { mayBeRounded } from "../../policy/json-limits.ts";
 
 interface Fault {
   offset: number;
@@ -35,7 +36,7 @@ function doubtAbout({ value, source = "", type }: Scalar): string | undefined {
   if (typeof value === "number") {
     if (!Number.isFinite(value)) return "this is not a finite number; put it in quotes if it is text";
     if (/^[-+]?0\d/.test(source)) return "this number would lose its leading zero; put it in quotes, or drop the zero";
-    const isRounded = /^[-+]?\d+$/.test(source) && String(Math.abs(value)) !== source.replace(/^[-+]/, "");
+    const isRounded = mayBeRounded(value) || (/^[-+]?\d+$/.test(source) && !Number.isSafeInteger(value));
     return isRounded ? "this number has too many digits to be kept exactly; put it in quotes" : undefined;
   }
   return type === "PLAIN" ? doubtAboutUnquoted(source) : undefined;

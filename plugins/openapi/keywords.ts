@@ -5,6 +5,8 @@ const TYPES = new Set<unknown>(["string", "number", "integer", "boolean", "objec
 const FORMATS = new Set<unknown>(["date", "date-time", "duration", "email", "hostname", "ipv4", "ipv6", "uri", "uuid"]);
 
 const isCount = (value: unknown) => Number.isInteger(value) && Number(value) >= 0;
+/** Reading the document may have rounded an integer past 2^53, and a model must not be offered the wrong one. */
+const isExact = (value: unknown) => typeof value !== "number" || Math.abs(value) <= Number.MAX_SAFE_INTEGER;
 
 /** The keywords that are kept, each only with a value that JSON Schema allows. All others are noise to a model. */
 const KEPT: Record<string, (value: unknown) => boolean> = {
@@ -48,14 +50,16 @@ export function plainKeywords(source: Node): Node {
     schema[exclusive] = schema[bound];
     delete schema[bound];
   }
-  if (asList(source.enum).length > 0) schema.enum = asList(source.enum).map((value) => literal(value, schema.type));
-  if (source.const !== undefined) schema.const = literal(source.const, schema.type);
+  const choices = asList(source.enum);
+  if (choices.length > 0 && choices.every(isExact)) schema.enum = choices.map((value) => literal(value, schema.type));
+  if (source.const !== undefined && isExact(source.const)) schema.const = literal(source.const, schema.type);
   return schema;
 }
 
 /** Validation fills in a `default`, and a PATCH would then overwrite fields that nobody named. So it is only told. */
 function describe(source: Node): string {
-  const fallback = source.default === undefined ? "" : `Default: ${shorten(JSON.stringify(source.default), 80)}.`;
+  const isTold = source.default !== undefined && isExact(source.default);
+  const fallback = isTold ? `Default: ${shorten(JSON.stringify(source.default), 80)}.` : "";
   return `${shorten(source.description ?? source.title, MAX_DESCRIPTION_CHARACTERS)} ${fallback}`.trim();
 }
 

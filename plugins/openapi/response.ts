@@ -1,5 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { isImageType, messageOf } from "../acceptable.ts";
+import { parseKeepingDigits } from "../exact-json.ts";
 import type { Effect, OutboundResponse, ToolOutcome } from "../toolset.ts";
 import { isJsonType, mediaTypeOf, readBody } from "./body.ts";
 import { shorten } from "./document.ts";
@@ -47,17 +48,10 @@ function decode(bytes: Buffer, contentType: string): string | undefined {
   }
 }
 
-/** An integer beyond 2^53 becomes a string, where `JSON.parse` would round it. Text that is not JSON stays text. */
+/** Text that is not JSON stays text. */
 function parseJson(text: string): unknown {
   try {
-    const value: unknown = JSON.parse(text);
-    if (!/\d{16}/.test(text)) return value;
-    let inString = false;
-    const exact = text.replace(/\\.|"|-?\d[\d.eE+-]*/g, (token) => {
-      if (token === '"') inString = !inString;
-      return !inString && /^-?\d{16,}$/.test(token) && !Number.isSafeInteger(Number(token)) ? `"${token}"` : token;
-    });
-    return JSON.parse(exact);
+    return parseKeepingDigits(text);
   } catch {
     return text;
   }

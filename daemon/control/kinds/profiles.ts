@@ -5,6 +5,7 @@ import { invalid } from "../../errors.ts";
 import { checkUserSchema } from "../../validation.ts";
 import { bodySchema, type Kind, type RecordOf } from "../kind.ts";
 import { looksLikeId, type Records } from "../records.ts";
+import { toolsetNamedBy } from "../toolset-handle.ts";
 import { connectionHandle } from "./connections.ts";
 import { modelHandle, models, selectModels } from "./models.ts";
 import { checkedHook, hookWarnings } from "./profile-hooks.ts";
@@ -69,7 +70,7 @@ export const profiles: Kind<Body, Fields> = {
   uses: ({ roleIds, models, hooks }) => [
     ...roleIds,
     ...models.map(modelHandle),
-    ...hooks.map(({ connection }) => connectionHandle(connection)),
+    ...hooks.flatMap(({ connection, tool }) => [connectionHandle(connection), toolsetNamedBy(tool)]),
   ],
   release: ({ roleIds }, usedId) =>
     roleIds.includes(usedId) ? { roleIds: roleIds.filter((id) => id !== usedId) } : undefined,

@@ -4,6 +4,7 @@ import { RoleRules } from "../../../policy/schemas.ts";
 import { invalidFields } from "../../errors.ts";
 import { catalogOf } from "../catalog.ts";
 import { bodySchema, type Kind } from "../kind.ts";
+import { toolsetNamedBy } from "../toolset-handle.ts";
 
 const Body = bodySchema(RoleRules.properties);
 
@@ -23,4 +24,6 @@ export const roles: Kind<Static<typeof Body>, Required<RoleRules>> = {
 
   warnings: async (role, records) =>
     checkRole({ allow: role.allow, deny: role.deny }, await catalogOf(records)).warnings,
+
+  uses: ({ allow }) => allow.map((entry) => toolsetNamedBy(typeof entry === "string" ? entry : entry.tool)),
 };

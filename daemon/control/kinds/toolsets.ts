@@ -9,6 +9,7 @@ import { matchesHost } from "../../gateways/egress/hosts.ts";
 import { checkUrl } from "../../validation.ts";
 import { type Kind, type RecordOf, withoutName } from "../kind.ts";
 import type { Records } from "../records.ts";
+import { toolsetHandle } from "../toolset-handle.ts";
 import { describedTools, globMatcher, loadError, offeredTools } from "../toolset-tools.ts";
 import { connectionHandle, connectionName, connections, processHandle } from "./connections.ts";
 import { type ClientTool, checkToolsetBody, clientTools, ToolsetBody } from "./toolset-body.ts";
@@ -36,6 +37,9 @@ const urlOf = (spec: unknown) => (typeof spec === "string" && /^https?:\/\/\S+$/
 
 /** Stands, among a toolset's addresses, for whichever server a document that was given whole names. */
 export const DOCUMENT_ADDRESS = "document:";
+
+/** A path in an OpenAPI document that was given whole. Many have the greatest 64-bit integer as a bound. */
+export const IN_DOCUMENT = /^((file\.)?toolsets\[\d+\]\.)?spec\./;
 
 const documentAddress = (spec: ToolsetBody["spec"]) =>
   spec === undefined ? undefined : (urlOf(spec) ?? DOCUMENT_ADDRESS + sha256(JSON.stringify(spec), "hex"));
@@ -117,6 +121,7 @@ export const toolsets: Kind<ToolsetBody, ToolsetFields> = {
     error: Type.Optional(JsonObject),
     pluginVersion: Type.Optional(Type.String()),
   },
+  mayRound: IN_DOCUMENT,
   prefetch: readDocument,
 
   async build(body, { id, previous, fetched }, transaction) {
@@ -181,6 +186,7 @@ export const toolsets: Kind<ToolsetBody, ToolsetFields> = {
     connectionScope === "identity" ? undefined : connectionHandle(connection),
     command === undefined ? undefined : processHandle(connection),
   ],
+  handle: ({ name }) => toolsetHandle(name),
   deleting: ({ command }, { caller }) => guardProcess(command, caller),
 };
 export type Toolset = RecordOf<Kind<ToolsetBody, ToolsetFields>>;

@@ -6,6 +6,7 @@ import { agentRoutes, type Route, route } from "../../api/route.ts";
 import type { Caller } from "../../caller.ts";
 import { WorkspaceFile } from "../../control/apply.ts";
 import { catalogOf } from "../../control/catalog.ts";
+import { IN_DOCUMENT } from "../../control/kinds/toolsets.ts";
 import { notFound } from "../../errors.ts";
 import { Period, periodOf } from "../calls/routes.ts";
 import type { Services } from "../services.ts";
@@ -36,6 +37,7 @@ export function analysisRoutes(services: Services): Route[] {
       summary: "Find rules that cannot act as meant, in the workspace as it stands or as a file would leave it",
       access: ["read", "configure"],
       body: Proposal,
+      mayRound: IN_DOCUMENT,
       reply: LintReport,
       handle: async ({ caller, body }) => lintWorkspace(control, checkMayPropose(caller, body), body),
     }),
@@ -45,6 +47,7 @@ export function analysisRoutes(services: Services): Route[] {
       summary: "Hold calls to their expected verdicts, in the workspace as it stands or as a file would leave it",
       access: ["read", "configure"],
       body: Type.Object({ ...PolicyTests.properties, ...Proposal.properties }, CLOSED),
+      mayRound: IN_DOCUMENT,
       reply: TestReport,
       handle: async ({ caller, body }) => runPolicyTests(services, checkMayPropose(caller, body), body),
     }),
@@ -54,6 +57,7 @@ export function analysisRoutes(services: Services): Route[] {
       summary: "The access and the recorded verdicts that a file would change; with progress, as application/x-ndjson",
       access: ["read"],
       body: Type.Object({ ...Proposal.properties, file: WorkspaceFile, ...Period.properties }, CLOSED),
+      mayRound: IN_DOCUMENT,
       reply: WhatIfReport,
       async handle({ caller, body, reply }) {
         const lines = await startWhatIf(services, checkMayPropose(caller, body), body, periodOf(body));

@@ -2,7 +2,6 @@
 
 import Type from "typebox";
 import { JsonObject } from "../../../actors/records.ts";
-import { cutOffIfRevoked } from "../../api/revocation.ts";
 import { agentFor, type Route, route } from "../../api/route.ts";
 import { type Agent, agents } from "../../control/kinds/agents.ts";
 import type { Feature } from "../../feature.ts";
@@ -42,10 +41,9 @@ export function chatFeature(services: Services): Feature {
         summary: "Run a turn of the agent that `model` names, as OpenAI's Chat Completions API would answer",
         body: ChatRequest,
         reply: JsonObject,
-        handle(call) {
-          cutOffIfRevoked(services, call, CHATTING);
-          return complete(call);
-        },
+        // Fields that are ignored, such as `seed`, may hold anything.
+        mayRound: /^(?!metadata|response_format)/,
+        handle: complete,
       }),
       route({
         ...READING,

@@ -1,8 +1,10 @@
 /** Reads another system's webhook as it sends it: proves where it came from, and finds what would mark a repeat. */
 
 import { createHash, createHmac, timingSafeEqual } from "node:crypto";
-import { flawIn } from "../../../actors/json-schema.ts";
+import { parseKeepingDigits } from "../../../plugins/exact-json.ts";
+import { flawIn, holdsMoreValuesThan } from "../../../policy/json-limits.ts";
 import { isRecord } from "../../../policy/json-value.ts";
+import { tooManyValues, UTF8 } from "../../api/body.ts";
 import { standardWebhooksKey, type Verify } from "../../control/kinds/feeds.ts";
 import { invalid, WritError } from "../../errors.ts";
 import type { Publication } from "./publisher.ts";
@@ -15,6 +17,8 @@ export interface Webhook {
   header(name: string): string | undefined;
   body: Buffer;
   nowMs: number;
+  /** The most that the body may hold. */
+  maxValues: number;
 }
 
 interface Scheme {
@@ -73,8 +77,6 @@ const SCHEMES: Record<Verify, Scheme> = {
   },
 };
 
-const UTF8 = new TextDecoder("utf-8", { fatal: true });
-
 function attempt<Value>(work: () => Value): Value | undefined {
   try {
     return work();
@@ -83,25 +85,32 @@ function attempt<Value>(work: () => Value): Value | undefined {
   }
 }
 
+function jsonIn(text: string, maxValues: number): unknown {
+  if (/^\s*[[{]/.test(text) && holdsMoreValuesThan(maxValues, text)) throw tooManyValues(maxValues);
+  return attempt(() => parseKeepingDigits(text));
+}
+
 /** JSON is read as JSON, whatever its stated type. Otherwise a form gives its fields, and anything else its text. */
-function dataOf({ header, body }: Webhook): unknown {
+function dataOf({ header, body, maxValues }: Webhook): unknown {
   const text = attempt(() => UTF8.decode(body));
   if (text === undefined) throw invalid("", "The body is not text in UTF-8");
-  const json: unknown = attempt(() => JSON.parse(text));
+  const json = jsonIn(text, maxValues);
   if (json !== undefined) return json;
   const type = header("content-type") ?? "";
   if (/json/i.test(type)) throw invalid("", "The body is not JSON, though its Content-Type says so");
   if (!/^application\/x-www-form-urlencoded/i.test(type)) return text;
+  if (text.split("&", maxValues + 1).length > maxValues) throw tooManyValues(maxValues);
   const fields = Object.fromEntries(new URLSearchParams(text));
   // This is how GitHub sends a webhook whose content type was left at its default.
-  return attempt(() => JSON.parse(fields.payload ?? "")) ?? fields;
+  return jsonIn(fields.payload ?? "", maxValues) ?? fields;
 }
 
 export function readWebhook(verify: Verify, secret: string, webhook: Webhook): Publication {
   const fault = SCHEMES[verify].fault(webhook, secret);
   if (fault !== undefined) throw new WritError("unauthorized", fault);
   const data = dataOf(webhook);
-  const flaw = flawIn(data);
+  // Every integer that would have lost digits is a string by now.
+  const flaw = flawIn(data, /^/);
   if (flaw) throw invalid("", `The body ${flaw}`);
   const { event, once } = SCHEMES[verify].describe(webhook, data);
   return { publisher: "ingest", event: event?.slice(0, 256), once, data };

@@ -1,4 +1,5 @@
 import Type from "typebox";
+import { maxValuesOf } from "../../api/body.ts";
 import { idempotencyKeyOf } from "../../api/headers.ts";
 import { PageOf, PageQuery, pageOf, queryOf } from "../../api/paging.ts";
 import { type Call, type Route, route } from "../../api/route.ts";
@@ -14,7 +15,7 @@ import { FeedMessage, messageView, Seq } from "./message.ts";
 
 const Ingested = Type.Object({ id: Type.String(), seq: Type.Integer(), duplicate: Type.Boolean() });
 
-export function feedRoutes({ publish }: Feeds, { control, store, keyring }: Services): Route[] {
+export function feedRoutes({ publish }: Feeds, { control, store, keyring, limits }: Services): Route[] {
   async function feedIn({ caller: { workspaceId }, param }: Pick<Call, "caller" | "param">): Promise<FeedAddress> {
     return { workspaceId, feedId: (await control.records(workspaceId).get(feeds, param("id"))).id };
   }
@@ -75,6 +76,7 @@ export function feedRoutes({ publish }: Feeds, { control, store, keyring }: Serv
           header: (name) => request.headers[name]?.toString(),
           body: Buffer.isBuffer(body) ? body : Buffer.alloc(0),
           nowMs: Date.now(),
+          maxValues: maxValuesOf(limits),
         });
         const { message, duplicate } = await publish({ workspaceId: workspace.id, feedId: feed.id }, publication);
         await store.flush();

@@ -2,14 +2,12 @@ import Type, { type Static } from "typebox";
 import type { Event } from "../../../actors/events.ts";
 import { EventSchema, JsonObject, type StoredThread, Thread } from "../../../actors/records.ts";
 import { outputText, textOf } from "../../../actors/transcript.ts";
-import { stillAuthentic } from "../../api/auth.ts";
 import { createEventStreams } from "../../api/event-stream.ts";
 import { PageOf, PageQuery, pageOf, queryOf } from "../../api/paging.ts";
+import { whenRevoked } from "../../api/revocation.ts";
 import { type AgentCall, agentRoutes, type Call, type Route } from "../../api/route.ts";
 import type { Control } from "../../control/control.ts";
-import { apiKeys } from "../../control/kinds/api-keys.ts";
 import { ThreadFacts } from "../../control/permissions.ts";
-import { controlKeys } from "../../control/records.ts";
 import { invalid, unlessMissing } from "../../errors.ts";
 import type { Limits } from "../../settings.ts";
 import { readEvents, threadWrites } from "../../store/journal.ts";
@@ -154,6 +152,7 @@ export function threadRoutes({ store, control, history, erasure, deltas, followe
       ...reading,
       path: "/threads/:id/events",
       summary: "List a thread's events or, with `Accept: text/event-stream`, follow them",
+      outlivesKey: true,
       query: queryOf({
         ...PageQuery.properties,
         after: Type.Optional(Type.Integer({ minimum: 0, description: "Only events past this seq" })),
@@ -162,7 +161,7 @@ export function threadRoutes({ store, control, history, erasure, deltas, followe
       reply: PageOf(EventSchema),
       async handle(call) {
         const { address } = await find(call);
-        const { request, reply, query, caller } = call;
+        const { request, reply, query } = call;
         if (!request.headers.accept?.includes("text/event-stream")) {
           const range = {
             prefix: keys.events(address),
@@ -173,15 +172,8 @@ export function threadRoutes({ store, control, history, erasure, deltas, followe
         }
         const resumeFrom = request.headers["last-event-id"]?.toString() || String(query.after ?? 0);
         if (!/^\d{1,10}$/.test(resumeFrom)) throw invalid("Last-Event-ID", "must be an event's seq");
-        const threadKey = keys.threads(address) + address.threadId;
-        const apiKey = caller.key && controlKeys.records(address.workspaceId, apiKeys.plural) + caller.key.id;
-        return streamEvents(reply.hijack().raw, address, {
-          afterSeq: Number(resumeFrom),
-          dependsOn: apiKey ? [threadKey, apiKey] : [threadKey],
-          stillAllowed: async () =>
-            (await store.durable.get(threadKey)) !== undefined &&
-            stillAuthentic(control, caller, request.headers, reading),
-        });
+        const onRevoked = (end: () => void) => whenRevoked(control, call, reading, end);
+        return streamEvents(reply.hijack().raw, address, { afterSeq: Number(resumeFrom), onRevoked });
       },
     }),
   ];

@@ -1,0 +1,68 @@
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { request } from "node:http";
+import { test } from "node:test";
+import { assertRefused, type HttpClient, useDaemon } from "../../support/daemon.ts";
+
+const daemon = useDaemon();
+const DROPPED = { code: "UND_ERR_SOCKET" };
+
+const listening = async (client: HttpClient) => ({
+  cut: assert.rejects((await client.open("/v1/events")).body.text(), DROPPED),
+});
+
+test("a key that expires cuts off every request that it has open", async (context) => {
+  const api = await daemon.workspace();
+  const mock = await api.model(context, () => ({ text: ["Once", " upon"], fault: "stall" }));
+  const agent = await api.agent({ models: ["mock"] });
+  const key = await api.key({ expiresAt: "2120-01-01T00:00:00Z" });
+  const chat = { model: agent.name, messages: [{ role: "user", content: "Hi" }] };
+  const held = [
+    key.send("POST", "/openai/v1/chat/completions", chat),
+    key.send("POST", "/openai/v1/chat/completions", { ...chat, stream: true }),
+    key.send("POST", `${agent.path}/turns`, { input: "Hi", wait: true }),
+  ].map((reply) => assert.rejects(reply, DROPPED));
+  const thread = await api.post(`${agent.path}/threads`, {});
+  const stream = await key.open(`${agent.path}/threads/${thread.id}/events`, { accept: "text/event-stream" });
+  const [{ cut }] = await Promise.all([listening(key), mock.request(2)]);
+  await api.patch(`/v1/api-keys/${key.keyId}`, { expiresAt: new Date(Date.now() + 200).toISOString() });
+  await Promise.all([...held, cut, stream.body.text()]);
+  await api.post(`${agent.path}/suspend`);
+});
+
+test("a body that is still arriving when its key is deleted changes nothing", async () => {
+  const api = await daemon.workspace();
+  const key = await api.key();
+  const headers = { authorization: `Bearer ${key.secret}`, "content-type": "application/json", expect: "100-continue" };
+  const upload = request(`${daemon.url()}/v1/identities`, { method: "POST", headers });
+  const cut = once(upload, "error");
+  await once(upload, "continue");
+  upload.write('{"name":"late"');
+  await key.delete(`/v1/api-keys/${key.keyId}`);
+  await cut;
+  assertRefused(await api.send("GET", "/v1/identities/late"), 404);
+});
+
+test("signing out of the console, or deleting the workspace, cuts off a stream", async () => {
+  const api = await daemon.workspace();
+  const link = (await api.post("/v1/console/links", {})).path.split("/").at(-1);
+  const session = daemon.withKey((await daemon.withKey(link).post("/v1/console/sessions")).token);
+  const [ofSession, ofKey] = [await listening(session), await listening(await api.key())];
+  await session.delete("/v1/console/session");
+  await ofSession.cut;
+  await daemon.admin.delete(`/v1/workspaces/${api.id}`);
+  await ofKey.cut;
+});
+
+test("a toolset keeps its name for as long as a role or a hook names it", async () => {
+  const api = await daemon.workspace();
+  await api.post("/v1/roles", { name: "refunds", allow: ["tool:workspace:billing.refund", "tool:workspace:*"] });
+  await api.post("/v1/toolsets", { name: "billing", kind: "client", tools: [{ name: "refund" }] });
+  const hooks = [{ on: "tool.before", tool: "tool:workspace:billing.*", do: "ask" }];
+  await api.post("/v1/profiles", { name: "guarded", models: [], hooks });
+  assertRefused(await api.send("DELETE", "/v1/toolsets/billing"), 409, /profile guarded, role refunds/);
+  await api.patch("/v1/roles/refunds", { allow: ["tool:workspace:*"] });
+  assertRefused(await api.send("PATCH", "/v1/toolsets/billing", { name: "pay" }), 409, /used by profile guarded\./);
+  await api.patch("/v1/profiles/guarded", { hooks: [] });
+  await api.delete("/v1/toolsets/billing");
+});
