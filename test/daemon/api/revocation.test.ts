@@ -2,9 +2,9 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { request } from "node:http";
 import { test } from "node:test";
-import { assertRefused, type HttpClient, useDaemon } from "../../support/daemon.ts";
+import { assertRefused, type HttpClient, useSharedDaemon } from "../../support/daemon.ts";
 
-const daemon = useDaemon();
+const daemon = useSharedDaemon();
 const DROPPED = { code: "UND_ERR_SOCKET" };
 
 const listening = async (client: HttpClient) => ({
@@ -52,17 +52,4 @@ test("signing out of the console, or deleting the workspace, cuts off a stream",
   await ofSession.cut;
   await daemon.admin.delete(`/v1/workspaces/${api.id}`);
   await ofKey.cut;
-});
-
-test("a toolset keeps its name for as long as a role or a hook names it", async () => {
-  const api = await daemon.workspace();
-  await api.post("/v1/roles", { name: "refunds", allow: ["tool:workspace:billing.refund", "tool:workspace:*"] });
-  await api.post("/v1/toolsets", { name: "billing", kind: "client", tools: [{ name: "refund" }] });
-  const hooks = [{ on: "tool.before", tool: "tool:workspace:billing.*", do: "ask" }];
-  await api.post("/v1/profiles", { name: "guarded", models: [], hooks });
-  assertRefused(await api.send("DELETE", "/v1/toolsets/billing"), 409, /profile guarded, role refunds/);
-  await api.patch("/v1/roles/refunds", { allow: ["tool:workspace:*"] });
-  assertRefused(await api.send("PATCH", "/v1/toolsets/billing", { name: "pay" }), 409, /used by profile guarded\./);
-  await api.patch("/v1/profiles/guarded", { hooks: [] });
-  await api.delete("/v1/toolsets/billing");
 });

@@ -38,6 +38,16 @@ test("a dropped plugin becomes a toolset, reloads, and outlives a broken edit", 
   assert.equal((await agent.use("hello.go")).status, "denied");
 });
 
+test("a removed plugin's toolset stays while a role names it", async () => {
+  await drop("named", source("return 1;"));
+  await daemon.admin.post("/v1/roles", { name: "naming", allow: ["tool:workspace:named.go"] });
+  await drop("named", undefined);
+  // Changes take turns, so the folder's own has landed once this one has.
+  await daemon.admin.post("/v1/identities", { name: "later" });
+  const { status, toolCount } = await daemon.admin.get("/v1/toolsets/named");
+  assert.deepEqual([status, toolCount], ["error", 0]);
+});
+
 test("another workspace has a plugin only once it registers it", async () => {
   await drop("shared", source("return ctx.config;"));
   const api = await daemon.workspace();

@@ -128,3 +128,16 @@ test("pruning removes only what the same file made, and never an agent", async (
   assert.deepEqual(changes, [{ kind: "roles", name: "r", action: "delete" }]);
   assertRefused(await api.send("POST", "/v1/apply?prune=true", {}), 400, /managedBy/);
 });
+
+test("a toolset keeps its name for as long as a role or a hook names it", async () => {
+  const api = await daemon.workspace();
+  await api.post("/v1/roles", { name: "refunds", allow: ["tool:workspace:billing.refund", "tool:workspace:*"] });
+  await api.post("/v1/toolsets", { name: "billing", kind: "client", tools: [{ name: "refund" }] });
+  const hooks = [{ on: "tool.before", tool: "tool:workspace:billing.*", do: "ask" }];
+  await api.post("/v1/profiles", { name: "guarded", models: [], hooks });
+  assertRefused(await api.send("DELETE", "/v1/toolsets/billing"), 409, /profile guarded, role refunds/);
+  await api.patch("/v1/roles/refunds", { allow: ["tool:workspace:*"] });
+  assertRefused(await api.send("PATCH", "/v1/toolsets/billing", { name: "pay" }), 409, /used by profile guarded\./);
+  await api.patch("/v1/profiles/guarded", { hooks: [] });
+  await api.delete("/v1/toolsets/billing");
+});

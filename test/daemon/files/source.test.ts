@@ -6,6 +6,7 @@ import { toYaml } from "../../../daemon/cli/to-yaml.ts";
 import { parseSource } from "../../../daemon/files/source.ts";
 import { decodeText } from "../../../daemon/files/text.ts";
 import { escapeVariables, withVariables } from "../../../daemon/files/variables.ts";
+import { mayBeRounded } from "../../../policy/json-limits.ts";
 
 const read = (content: string | Buffer, name = "w.yaml") => parseSource(decodeText(Buffer.from(content), name), name);
 
@@ -127,7 +128,7 @@ test("any value that is written for a terminal reads back the same", () => {
     text,
     fc.array(text),
     fc.dictionary(text, text),
-    fc.double({ noNaN: true, noDefaultInfinity: true }),
+    fc.double({ noNaN: true, noDefaultInfinity: true }).filter((number) => !mayBeRounded(number)),
   );
   const readsBack = (member: unknown) => {
     const file = JSON.parse(JSON.stringify({ member }));

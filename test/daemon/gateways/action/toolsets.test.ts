@@ -64,6 +64,7 @@ describe("a stdio server", () => {
     assert.equal((await agent.use("fs.read_multiple_files", { paths: [`${root}/private.txt`] })).status, "denied");
     assert.equal(readFileSync(join(root, "private.txt"), "utf8"), "private");
     assert.ok(!existsSync(join(root, "open-not/b.txt")));
+    await workspace.delete("/v1/roles/agent-1");
     await workspace.delete("/v1/toolsets/fs");
   });
 
@@ -89,6 +90,7 @@ describe("a stdio server", () => {
     await workspace.patch("/v1/connections/env", { auth: { type: "env", values: { SECOND: "secret-two" } } });
     const rotated = await environment();
     assert.deepEqual([rotated.FIRST, rotated.SECOND], [undefined, "[redacted]"]);
+    await workspace.delete("/v1/roles/agent-1");
     await workspace.delete("/v1/toolsets/all");
   });
 

@@ -2,10 +2,11 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { test } from "node:test";
 import { callRoutes } from "../../../../daemon/services/calls/routes.ts";
+import { searchCalls } from "../../../../daemon/services/calls/search.ts";
 import { callsPrefix } from "../../../../daemon/store/call-index.ts";
 import { timeKey } from "../../../../daemon/store/keys.ts";
 import { openLevelDisk } from "../../../../daemon/store/level-disk.ts";
-import { writFor } from "../../../support/cli.ts";
+import { folderWith, writFor } from "../../../support/cli.ts";
 import { assertRefused, call, useSharedDaemon } from "../../../support/daemon.ts";
 import { recordCalls } from "../../../support/recorded-calls.ts";
 
@@ -136,4 +137,35 @@ test("a search that matches nothing stops, and says where to go on, however long
   const query = { tool: "billing.*", verdict: "allow" };
   const { data, nextCursor }: any = await search.handle({ caller: { workspaceId: "endless" }, query } as any);
   assert.deepEqual([data, typeof nextCursor, read], [[], "string", 50_000]);
+});
+
+test("a quiet agent's calls are found without reading everyone else's", async (context) => {
+  const data = folderWith(context);
+  const isQuiet = (index: number) => index % 2000 < 10;
+  const verdictOf = (index: number) => (index % 2 === 0 ? "allow" : "deny");
+  await recordCalls(data, "w", 8010, (index) => ({
+    agentId: isQuiet(index) ? "quiet" : "busy",
+    tool: "tool:builtin:memory.get",
+    input: { key: index },
+    verdict: verdictOf(index),
+  }));
+  const disk = await openLevelDisk(join(data, "store"));
+  async function search(filter: object) {
+    const stretches = [];
+    for await (const stretch of searchCalls(disk, { workspaceId: "w", agentId: "quiet", ...filter }))
+      stretches.push(stretch);
+    const calls = stretches.flatMap(({ calls }) => calls);
+    return { calls, keys: calls.map(({ input }) => JSON.parse(input).key), stretches };
+  }
+  const expected = Array.from({ length: 8010 }, (_, index) => 8009 - index).filter(isQuiet);
+  const all = await search({});
+  const since = new Date(Number(all.calls.at(-5)!.position.split("/")[0]));
+  const some = await search({ verdicts: ["allow"], since });
+  await disk.close();
+  assert.deepEqual(all.keys, expected);
+  assert.ok(all.stretches.reduce((sum, { scanned }) => sum + scanned, 0) < 4000);
+  assert.deepEqual(
+    some.keys,
+    expected.filter((index) => verdictOf(index) === "allow" && index >= 4),
+  );
 });
