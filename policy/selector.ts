@@ -24,6 +24,10 @@ export function toolId(scope: Scope, namespace: string, name: string): string {
   return `tool:${scope}:${namespace}.${name}`;
 }
 
+/** A role's entry may be a bare selector. */
+export const selectorOf = (entry: string | { tool: string }): string =>
+  typeof entry === "string" ? entry : entry.tool;
+
 export function parseSelector(text: string): Selector | undefined {
   const match = SELECTOR.exec(text);
   if (!match) return undefined;

@@ -4,7 +4,9 @@ import type { Records } from "./records.ts";
 import { offeredTools } from "./toolset-tools.ts";
 
 /** Every tool that exists in a workspace, by id and in the order of ids. Being here grants nothing. */
-export async function catalogOf(records: Records): Promise<ReadonlyMap<string, FrozenTool>> {
+export const catalogOf = (records: Records) => records.derived(listTools, () => listTools(records));
+
+async function listTools(records: Records): Promise<ReadonlyMap<string, FrozenTool>> {
   const offered = await Promise.all((await records.all(toolsets)).map((toolset) => offeredTools(toolset, records)));
   const builtins = [...records.facilities.builtins.values()].map(({ id, description, input, effect, local }) => ({
     id,

@@ -12,6 +12,8 @@ import { type Records, recordsOf, type Source } from "./records.ts";
 import { type RecordChange, Transaction } from "./transaction.ts";
 
 const CACHE_BYTES = 96 * 2 ** 20;
+/** Each holds on to its catalog of tools. */
+const CACHED_WORKSPACES = 256;
 
 /** Runs once a change is on disk, and before its caller is answered. */
 export type ChangeListener = (change: RecordChange) => Promise<void> | void;
@@ -19,7 +21,7 @@ export type ChangeListener = (change: RecordChange) => Promise<void> | void;
 const touchesConfigs = ({ kind, before }: RecordChange) =>
   !kind.outsideConfigs && (before !== undefined || !kind.usedByReference);
 
-function createCachedSource(store: Store) {
+function createCachedSource(store: Store, revision: Source["revision"]) {
   const cache = new LRUCache<string, { value: unknown }>({ maxSize: CACHE_BYTES });
   let commits = 0;
   const source: Source = {
@@ -34,6 +36,7 @@ function createCachedSource(store: Store) {
       return value;
     },
     entries: (prefix, limit) => store.durable.range({ prefix, limit }),
+    revision,
   };
   function forget(keys: Iterable<string>): void {
     commits++;
@@ -43,12 +46,13 @@ function createCachedSource(store: Store) {
 }
 
 export function createControl(store: Store, facilities: Facilities) {
-  const { source, forget } = createCachedSource(store);
+  const generations = new Map<string, number>();
+  const generation = (workspaceId: string) => generations.get(workspaceId) ?? 0;
+  const { source, forget } = createCachedSource(store, generation);
   const world = { store, committed: source, facilities, kinds: KINDS };
   const exclusive = createLocks();
+  const views = new LRUCache<string, Records>({ max: CACHED_WORKSPACES });
   const listeners: ChangeListener[] = [];
-  const views = new Map<string, Records>();
-  const generations = new Map<string, number>();
 
   function records(workspaceId: string): Records {
     const view = views.get(workspaceId) ?? recordsOf(workspaceId, source, facilities);
@@ -56,7 +60,6 @@ export function createControl(store: Store, facilities: Facilities) {
     return view;
   }
 
-  const generation = (workspaceId: string) => generations.get(workspaceId) ?? 0;
   const outdate = (workspaceId: string) => void generations.set(workspaceId, generation(workspaceId) + 1);
 
   async function open<Result>(caller: Caller, work: (transaction: Transaction) => Promise<Result>) {

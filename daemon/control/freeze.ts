@@ -4,6 +4,7 @@ import { IMAGE_TOOL } from "../../actors/image-cost.ts";
 import { compileAccess } from "../../policy/access.ts";
 import type { FrozenConfig, FrozenRole, FrozenTool } from "../../policy/frozen-config.ts";
 import type { FrozenModel } from "../../policy/model-entry.ts";
+import { selectorOf } from "../../policy/selector.ts";
 import { catalogOf } from "./catalog.ts";
 import type { Agent } from "./kinds/agents.ts";
 import { identities } from "./kinds/identities.ts";
@@ -37,6 +38,16 @@ function imageModelOf(profile: Profile, catalog: Model[]): FrozenModel | undefin
   return model && frozenModel(model);
 }
 
+/** All that comes before the dot, which a selector that spans namespaces lacks. */
+const namespaceOf = (selector: string) => selector.slice(0, Math.max(0, selector.indexOf(".")));
+
+/** Spares deciding on each tool of the many toolsets that these roles never mention. */
+async function toolsNamedBy(held: FrozenRole[], records: Records): Promise<FrozenTool[]> {
+  const named = new Set(held.flatMap(({ allow }) => allow.map((entry) => namespaceOf(selectorOf(entry)))));
+  const tools = [...(await catalogOf(records)).values()];
+  return named.has("") ? tools : tools.filter(({ id }) => named.has(namespaceOf(id)));
+}
+
 export interface Resolution {
   /** It has the first of the candidates as its model. */
   config: FrozenConfig;
@@ -47,18 +58,17 @@ export interface Resolution {
 export async function resolveConfig(
   agent: Pick<Agent, "profileId" | "identity" | "budget">,
   records: Records,
-  /** For a caller that resolves many at one moment. */
-  tools?: ReadonlyMap<string, FrozenTool>,
 ): Promise<Resolution> {
   const profile = await records.get(profiles, agent.profileId);
   const identity = await records.get(identities, agent.identity);
   const held = await rolesOf(profile, records);
   const access = compileAccess(held);
-  const reached = [...(tools ?? (await catalogOf(records))).values()]
+  const reached = (await toolsNamedBy(held, records))
     .map((tool) => ({ tool, ...access.reach(tool.id) }))
     .filter(({ access }) => access === "allowed" || access === "conditional");
   const ids = reached.map(({ tool }) => tool.id);
-  const catalog = await records.all(models);
+  const namespaces = new Set(ids.map(namespaceOf));
+  const catalog = await records.derived(models, () => records.all(models));
   const candidates = selectModels(profile.models, catalog).map(frozenModel);
   const config: FrozenConfig = {
     profile: { id: profile.id, name: profile.name, version: profile.version },
@@ -73,8 +83,8 @@ export async function resolveConfig(
     identity: { id: identity.id, name: identity.name, attributes: identity.attributes },
     roles: held,
     builtinTools: ids.filter((id) => id.startsWith("tool:builtin:")),
-    toolsets: (await records.all(toolsets))
-      .filter(({ name }) => ids.some((id) => id.startsWith(`tool:workspace:${name}.`)))
+    toolsets: (await records.derived(toolsets, () => records.all(toolsets)))
+      .filter(({ name }) => namespaces.has(`tool:workspace:${name}`))
       .map(({ id, name, kind, version }) => ({ id, name, kind, version })),
     conditionalGrants: reached
       .filter(({ access }) => access === "conditional")

@@ -8,7 +8,6 @@ import { diffAccess } from "../../policy/access-diff.ts";
 import type { FrozenConfig } from "../../policy/frozen-config.ts";
 import { Hook } from "../../policy/hook.ts";
 import { Condition } from "../../policy/schemas.ts";
-import { catalogOf } from "./catalog.ts";
 import { resolveConfig } from "./freeze.ts";
 import { type Agent, agents } from "./kinds/agents.ts";
 import { identities } from "./kinds/identities.ts";
@@ -26,12 +25,11 @@ export interface Policy {
 export type Policies = ReadonlyMap<string, Policy>;
 
 export async function policiesOf(records: Records): Promise<Policies> {
-  const tools = await catalogOf(records);
   const [byProfile, byRules] = [new Map<string, FrozenConfig>(), new Map<string, FrozenConfig>()];
   async function configOf(agent: Agent): Promise<FrozenConfig> {
     const { roleIds, hooks } = await records.get(profiles, agent.profileId);
     const rules = JSON.stringify([roleIds, hooks]);
-    const config = byRules.get(rules) ?? (await resolveConfig(agent, records, tools)).config;
+    const config = byRules.get(rules) ?? (await resolveConfig(agent, records)).config;
     byRules.set(rules, config);
     byProfile.set(agent.profileId, config);
     return config;
@@ -79,8 +77,12 @@ export function mayRead(root: "identity" | "thread" | "turn", grants: unknown[],
 
 /** A role may allow a tool that does not exist, or that its toolset leaves out, and nobody can call that. */
 function callable(config: FrozenConfig | undefined): Pick<Access, "reach"> {
-  const toolbox = config && toolboxOf(config);
-  return { reach: (tool) => (toolbox?.find(tool) ? toolbox.access.reach(tool) : { access: "none", grants: [] }) };
+  return {
+    reach(tool) {
+      const toolbox = config && toolboxOf(config);
+      return toolbox?.find(tool) ? toolbox.access.reach(tool) : { access: "none", grants: [] };
+    },
+  };
 }
 
 function changedAttributes(before: Policy | undefined, after: Policy): string[] {
@@ -91,11 +93,14 @@ function changedAttributes(before: Policy | undefined, after: Policy): string[] 
 }
 
 function diffConfigs(before: FrozenConfig | undefined, after: FrozenConfig) {
-  const toolIds = [...(before?.tools ?? []), ...after.tools].map(({ id }) => id).sort();
+  const idsOf = (config: FrozenConfig | undefined) => config?.tools.map(({ id }) => id) ?? [];
+  const [had, has] = [idsOf(before), idsOf(after)];
+  // A change leaves most profiles as they were, and comparing their access tool by tool would be most of the work.
+  const isSame = isDeepStrictEqual([before?.roles, had], [after.roles, has]);
   const onlyIn = (hooks: Hook[], others: Hook[]) =>
     hooks.filter((hook) => !others.some((other) => isDeepStrictEqual(hook, other)));
   return {
-    ...diffAccess(callable(before), callable(after), toolIds),
+    ...diffAccess(callable(before), callable(after), isSame ? [] : [...had, ...has].sort()),
     hooksAdded: onlyIn(callHooks(after), callHooks(before)),
     hooksRemoved: onlyIn(callHooks(before), callHooks(after)),
   };

@@ -28,6 +28,8 @@ export interface Source {
   json(key: string): Promise<unknown>;
   /** `prefix` is the whole of its keys up to their NUL or, in those with none, up to their last slash. */
   entries(prefix: string, limit?: number): Promise<Entry[]>;
+  /** Changes whenever something that a configuration is made from may have changed in this workspace. */
+  revision(workspaceId: string): number;
 }
 
 export function recordsOf(workspaceId: string, source: Source, facilities: Facilities) {
@@ -56,12 +58,25 @@ export function recordsOf(workspaceId: string, source: Source, facilities: Facil
     return only;
   }
 
+  const derivations = new Map<unknown, { revision: number; value: Promise<unknown> }>();
+
   return {
     workspaceId,
     facilities,
     named,
     allNamed,
     find,
+
+    /** Keeps what `work` gives, under `key`, until the source's revision changes. The value is shared. */
+    derived<Value>(key: object, work: () => Promise<Value>): Promise<Value> {
+      const revision = source.revision(workspaceId);
+      const known = derivations.get(key);
+      if (known?.revision === revision) return known.value as Promise<Value>;
+      const value = work();
+      derivations.set(key, { revision, value });
+      value.catch(() => derivations.delete(key));
+      return value;
+    },
 
     /** For a record that a path names. */
     async get<Body, Fields>(kind: Kind<Body, Fields>, idOrName: string): Promise<Stored<Fields>> {

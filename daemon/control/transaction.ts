@@ -20,7 +20,11 @@ export interface Draft {
   /** The written keys by `folderOf`, so that a large file's listings do not each pass over all its writes. */
   readonly folders: Map<string, Set<string>>;
   readonly changes: RecordChange[];
+  /** Rises with each write. */
+  revision: number;
 }
+
+const emptyDraft = (): Draft => ({ writes: new Map(), folders: new Map(), changes: [], revision: 0 });
 
 const folderOf = (key: string) => key.slice(0, key.indexOf("\0") + 1 || key.lastIndexOf("/") + 1);
 
@@ -32,8 +36,10 @@ interface World {
 }
 
 /** Reads through the draft's writes to the committed records. */
-function overlay(committed: Source, { writes, folders }: Draft): Source {
+function overlay(committed: Source, draft: Draft): Source {
+  const { writes, folders } = draft;
   return {
+    revision: () => draft.revision,
     async json(key) {
       const value = writes.get(key);
       return value === undefined ? committed.json(key) : (JSON.parse(value ?? "null") ?? undefined);
@@ -67,7 +73,7 @@ export class Transaction {
   readonly store: Reader;
   readonly #world: World;
 
-  constructor(caller: Caller, world: World, draft: Draft = { writes: new Map(), folders: new Map(), changes: [] }) {
+  constructor(caller: Caller, world: World, draft = emptyDraft()) {
     this.caller = caller;
     this.draft = draft;
     this.store = world.store;
@@ -83,6 +89,7 @@ export class Transaction {
   /** Adds writes that are not control records to the same batch. */
   write(writes: readonly Write[]): void {
     const { folders } = this.draft;
+    this.draft.revision++;
     for (const [key, value] of writes) {
       this.draft.writes.set(key, value);
       const folder = folderOf(key);

@@ -1,6 +1,7 @@
 import type { Static } from "typebox";
 import { checkRole } from "../../../policy/check-role.ts";
 import { RoleRules } from "../../../policy/schemas.ts";
+import { selectorOf } from "../../../policy/selector.ts";
 import { invalidFields } from "../../errors.ts";
 import { catalogOf } from "../catalog.ts";
 import { bodySchema, type Kind } from "../kind.ts";
@@ -25,5 +26,5 @@ export const roles: Kind<Static<typeof Body>, Required<RoleRules>> = {
   warnings: async (role, records) =>
     checkRole({ allow: role.allow, deny: role.deny }, await catalogOf(records)).warnings,
 
-  uses: ({ allow }) => allow.map((entry) => toolsetNamedBy(typeof entry === "string" ? entry : entry.tool)),
+  uses: ({ allow }) => allow.map((entry) => toolsetNamedBy(selectorOf(entry))),
 };

@@ -61,7 +61,7 @@ async function subjectsOf(records: Records, names: Set<string>) {
   const catalog = await catalogOf(records);
   for (const name of names) {
     const agent = await records.find(agents, name);
-    if (agent) found.set(name, { agent, config: (await resolveConfig(agent, records, catalog)).config });
+    if (agent) found.set(name, { agent, config: (await resolveConfig(agent, records)).config });
   }
   // A tool that its toolset leaves out is in no catalog, and yet it is worth a test that it stays out.
   const known = new Set(catalog.keys());

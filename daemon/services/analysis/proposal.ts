@@ -1,7 +1,7 @@
 /** Shows a workspace as a file would leave it, in a transaction that is thrown away. */
 
 import Type, { type Static } from "typebox";
-import { parseSelector } from "../../../policy/selector.ts";
+import { parseSelector, selectorOf } from "../../../policy/selector.ts";
 import type { Caller } from "../../caller.ts";
 import { applyItems, prepareFile, WorkspaceFile } from "../../control/apply.ts";
 import type { Control } from "../../control/control.ts";
@@ -41,9 +41,7 @@ async function assumeTools(transaction: Transaction, named: string[]): Promise<s
   const changed = new Set(draft.changes.map(({ after }) => after?.id));
   const selectors = [
     ...named,
-    ...(await records.all(roles)).flatMap(({ allow }) =>
-      allow.map((each) => (typeof each === "string" ? each : each.tool)),
-    ),
+    ...(await records.all(roles)).flatMap(({ allow }) => allow.map(selectorOf)),
     ...(await records.all(profiles)).flatMap(({ hooks }) => hooks.flatMap(({ tool }) => tool ?? [])),
   ].flatMap((text) => parseSelector(text) ?? []);
   const assumed: string[] = [];

@@ -8,6 +8,7 @@ import { type AgentContext, parseCondition } from "../../../policy/conditions.ts
 import { impliesAll } from "../../../policy/implication.ts";
 import { MAX_CONDITIONS, MAX_ENTRIES } from "../../../policy/limits.ts";
 import { type Condition, type RoleEntry, RoleRules } from "../../../policy/schemas.ts";
+import { selectorOf } from "../../../policy/selector.ts";
 import { createSuggester, type Suggester } from "../../../policy/suggest.ts";
 import { mayRead, type Policy } from "../../control/policies.ts";
 import type { Reader } from "../../store/store.ts";
@@ -58,8 +59,7 @@ function createKeepingSuggester(access: Access): Suggester {
       const allow = [...byGrant.values()].flatMap(({ kept, suggester }) =>
         suggester.role().allow.map((entry) => withConditions(entry, kept)),
       );
-      const toolOf = (entry: RoleEntry) => (typeof entry === "string" ? entry : entry.tool);
-      allow.sort((left, right) => (toolOf(left) < toolOf(right) ? -1 : 1));
+      allow.sort((left, right) => (selectorOf(left) < selectorOf(right) ? -1 : 1));
       return allow.length <= MAX_ENTRIES ? { allow } : overall.role();
     },
   };

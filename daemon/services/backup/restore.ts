@@ -24,6 +24,8 @@ export interface Restored {
 }
 
 const DRAFT_PREFIX = "writ-restoring-";
+/** Each waits for the disk, and those that wait together share a sync. */
+const PARTS_AT_ONCE = 16;
 
 /** Registers how to take a step back, should a later one fail. */
 type OnFailure = (undo: () => Promise<unknown>) => void;
@@ -41,21 +43,33 @@ async function entriesIn(body: Part["body"]): Promise<Entry[]> {
 async function unpack(parts: AsyncIterable<Part>, draft: string, store: Store): Promise<Restored> {
   let about: About | undefined;
   const lostFiles: string[] = [];
-  for await (const part of parts) {
+  const batch: Part[] = [];
+  async function place(part: Part): Promise<void> {
     const { kind, name = "", body } = part;
+    if (kind === "entries") await commit(store, await entriesIn(body));
+    else if (await isIntact(part)) await writeNew(join(blobFolder(draft), name), body, 0o400);
+    else lostFiles.push(name);
+  }
+  async function placeBatch(): Promise<void> {
+    const placing = batch.splice(0).map(place);
+    // The draft is removed after a failure, so nothing may still be writing to it.
+    await Promise.allSettled(placing);
+    await Promise.all(placing);
+  }
+  for await (const part of parts) {
+    const { kind, body } = part;
     if (kind === "about") about = (await json(Readable.from(body))) as About;
     if (about === undefined) throw damaged();
     if (about.storeFormat !== FORMAT) {
       throw new UnusableBackup(`was made by Writ ${about.version}, whose store this version cannot read. Upgrade Writ`);
     }
     if (kind === "keys") await writeNew(join(draft, KEY_FILE), body, 0o600);
-    else if (kind === "entries") await commit(store, await entriesIn(body));
-    else if (kind === "blob" && (await isIntact(part))) await writeNew(join(blobFolder(draft), name), body, 0o400);
-    else if (kind === "blob") lostFiles.push(name);
+    else if (kind !== "about" && batch.push(part) === PARTS_AT_ONCE) await placeBatch();
   }
+  await placeBatch();
   if (about === undefined) throw damaged();
   await openKeyring(draft, store).catch(() => Promise.reject(new UnusableBackup("lacks the keys of its own store")));
-  return { createdAt: about.createdAt, held: await holdUnfinished(store), lostFiles };
+  return { createdAt: about.createdAt, held: await holdUnfinished(store), lostFiles: lostFiles.sort() };
 }
 
 async function makeFolder(folder: string, onFailure: OnFailure): Promise<void> {

@@ -8,10 +8,12 @@ import { matchesSelector, type Selector } from "../../../policy/selector.ts";
 import { callsPrefix, type IndexedCall, indexedCall } from "../../store/call-index.ts";
 import { keys, seqKey, timeKey } from "../../store/keys.ts";
 import { type Reader, readJson } from "../../store/store.ts";
+import { gatherOwnCalls } from "./own-calls.ts";
 
 export const VERDICTS = ["allow", "ask", "block", "deny"] as const satisfies Verdict[];
 
 const PAGE_ENTRIES = 1000;
+const RARE_SHARE = 0.1;
 
 export const RecordedCall = Type.Object({
   at: Type.String(),
@@ -50,14 +52,17 @@ export interface Stretch {
 const newestFirst = (left: IndexedCall, right: IndexedCall) => (left.position < right.position ? 1 : -1);
 const boundOf = (time: Date | undefined) => time && timeKey(Math.max(0, time.getTime()));
 
+const matcherOf =
+  ({ agentId, tool }: CallFilter) =>
+  (call: IndexedCall) =>
+    call.agentId === (agentId ?? call.agentId) && (tool === undefined || matchesSelector(tool, call.tool));
+
 /** Walks the index from the newest call back, merging the verdicts' ranges, and holds one page of each at a time. */
-export async function* searchCalls(reader: Reader, filter: CallFilter): AsyncGenerator<Stretch> {
-  const { workspaceId, verdicts = VERDICTS, agentId, tool } = filter;
+async function* walkIndex(reader: Reader, filter: CallFilter): AsyncGenerator<Stretch> {
+  const { workspaceId, verdicts = VERDICTS } = filter;
   const [start] = [filter.before, boundOf(filter.until)].filter((bound) => bound !== undefined).sort();
   const range = { after: boundOf(filter.since), limit: PAGE_ENTRIES, reverse: true };
   const lanes = verdicts.map((verdict) => ({ verdict, held: [] as IndexedCall[], before: start, hasMore: true }));
-  const matches = (call: IndexedCall) =>
-    call.agentId === (agentId ?? call.agentId) && (tool === undefined || matchesSelector(tool, call.tool));
   for (;;) {
     for (const lane of lanes.filter(({ held, hasMore }) => hasMore && held.length === 0)) {
       const { verdict, before } = lane;
@@ -75,8 +80,29 @@ export async function* searchCalls(reader: Reader, filter: CallFilter): AsyncGen
       const end = held.findIndex(({ position }) => position < (next ?? ""));
       return held.splice(0, end === -1 ? held.length : end);
     });
-    yield { calls: ready.filter(matches).sort(newestFirst), scanned: ready.length, next };
+    yield { calls: ready.filter(matcherOf(filter)).sort(newestFirst), scanned: ready.length, next };
     if (next === undefined) return;
+  }
+}
+
+/**
+ * While one agent's calls prove rare in the index, its own journal is read alongside, page for page. Whichever ends first
+ * gives the rest, so a search costs no more than the smaller of the workspace's history and the agent's, twice over.
+ */
+export async function* searchCalls(reader: Reader, filter: CallFilter): AsyncGenerator<Stretch> {
+  const { workspaceId, agentId, verdicts = VERDICTS } = filter;
+  const journal = agentId === undefined ? undefined : gatherOwnCalls(reader, { workspaceId, agentId });
+  for await (const stretch of walkIndex(reader, filter)) {
+    yield stretch;
+    const { calls, scanned, next } = stretch;
+    if (next === undefined || calls.length > scanned * RARE_SHARE) continue;
+    const own: IndexedCall[] | undefined = (await journal?.next())?.value;
+    if (own === undefined) continue;
+    const since = boundOf(filter.since) ?? "";
+    const rest = own.filter(
+      ({ verdict, position }) => verdicts.includes(verdict) && since < position && position < next,
+    );
+    return yield { calls: rest.filter(matcherOf(filter)).sort(newestFirst), scanned: rest.length };
   }
 }
 
