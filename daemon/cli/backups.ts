@@ -5,6 +5,7 @@ import { existsSync } from "node:fs";
 import { type FileHandle, open, rename, rm } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import { json } from "node:stream/consumers";
+import { counted, sizeText } from "../amounts.ts";
 import { ApiError, ConnectionError } from "../client/index.ts";
 import { nodeTransport } from "../client/node-transport.ts";
 import { messageOf } from "../errors.ts";
@@ -12,11 +13,8 @@ import { unreadable } from "../files/text.ts";
 import { syncFolder } from "../folders.ts";
 import { isIntact, openArchive, UnusableBackup } from "../services/backup/archive.ts";
 import type { Cli } from "./cli.ts";
-import { counted } from "./describe.ts";
 import { configFile, findEndpoint } from "./endpoint.ts";
 import { Failure } from "./failure.ts";
-
-const sizeText = (bytes: number) => (bytes < 1e6 ? `${Math.ceil(bytes / 1e3)} kB` : `${(bytes / 1e6).toFixed(1)} MB`);
 
 /** Ctrl-C lets the work clear up after itself. */
 async function interruptible<Result>(cli: Cli, name: string, work: (signal: AbortSignal) => Promise<Result>) {

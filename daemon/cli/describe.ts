@@ -2,6 +2,7 @@
 
 import type { Condition } from "../../policy/schemas.ts";
 import { shortName } from "../../policy/tool-names.ts";
+import { counted } from "../amounts.ts";
 import type { Event, Wait } from "../client/index.ts";
 import type { Cli } from "./cli.ts";
 import type { Style } from "./output.ts";
@@ -18,8 +19,6 @@ export const VERDICTS = {
 
 export const brief = (value: unknown, length = BRIEF) =>
   oneLine(typeof value === "string" ? value : (JSON.stringify(value) ?? ""), length);
-
-export const counted = (count: number, singular: string) => `${count} ${singular}${count === 1 ? "" : "s"}`;
 
 /** The input is never cut short, since someone may approve what they read here. */
 export const callText = ({ tool, input }: { tool: string; input: unknown }) =>

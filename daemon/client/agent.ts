@@ -8,7 +8,7 @@ import type { UsageReport } from "../control/agent-routes.ts";
 import type { ViewOf } from "../control/kind.ts";
 import type { agents } from "../control/kinds/agents.ts";
 import type { CheckBody, CheckResult, Permissions, ThreadFacts } from "../control/permissions.ts";
-import type { ThreadMessage } from "../services/threads/routes.ts";
+import type { ThreadMessage } from "../services/threads/event-routes.ts";
 import type { TurnBody } from "../services/turns/routes.ts";
 import type { ResolveBody } from "../services/waits/routes.ts";
 import { type Delta, type FollowOptions, followEvents } from "./follow.ts";

@@ -48,14 +48,15 @@ interface Needs {
   evaluate: Evaluate;
 }
 
-export function agentStateRoutes({ store, control, admission, history, standing, evaluate }: Needs): Route[] {
-  const agentRoute = agentRoutes(control);
+/** The configuration that a turn admitted now would get. */
+export async function configOf(admission: Admission, { address, agent }: AgentCall) {
+  const config = await admission.preview(address.workspaceId, address.agentId);
+  if (config === undefined) throw notFound("agent", agent.name);
+  return config;
+}
 
-  async function configOf({ address, agent }: AgentCall) {
-    const config = await admission.preview(address.workspaceId, address.agentId);
-    if (config === undefined) throw notFound("agent", agent.name);
-    return config;
-  }
+function permissionRoutes({ control, admission, history, evaluate }: Needs): Route[] {
+  const agentRoute = agentRoutes(control);
 
   return [
     route({
@@ -83,7 +84,7 @@ export function agentStateRoutes({ store, control, admission, history, standing,
       access: ["read", "configure"],
       reply: Permissions,
       handle: async (call) =>
-        permissionsOf(await configOf(call), control.records(call.address.workspaceId).facilities.builtins),
+        permissionsOf(await configOf(admission, call), control.records(call.address.workspaceId).facilities.builtins),
     }),
     agentRoute({
       method: "POST",
@@ -99,34 +100,45 @@ export function agentStateRoutes({ store, control, admission, history, standing,
           typeof thread === "string" ? await history.thread({ ...address, threadId: thread }) : thread;
         const circumstances = { agentId: agent.id, agentName: agent.name, subject, attributes, trigger };
         const catalog = () => catalogOf(control.records(address.workspaceId));
-        return checkCall(await configOf(call), circumstances, body, { evaluate, catalog });
+        return checkCall(await configOf(admission, call), circumstances, body, { evaluate, catalog });
       },
     }),
+  ];
+}
+
+async function usageOf(store: Store, { agent, address }: AgentCall) {
+  const budget = agent.budget ?? null;
+  const entries = await store.durable.range({
+    prefix: keys.tallies(address),
+    reverse: true,
+    limit: USAGE_DAYS + 1,
+  });
+  const ledger: Ledger = new Map(entries.reverse().map(([span, tally]) => [span, JSON.parse(tally)]));
+  const spent = spentIn(ledger, budget?.period, Date.now());
+  const days = [...ledger].flatMap(([date, tally]) => (date === "total" ? [] : [{ date, ...tally }]));
+  const tokens = spent.inputTokens + spent.outputTokens;
+  return {
+    ...spent,
+    tokens,
+    period: budget?.period ?? "total",
+    budget,
+    total: ledger.get("total") ?? EMPTY_TALLY,
+    days,
+  };
+}
+
+export function agentStateRoutes(needs: Needs): Route[] {
+  const { store, control, standing } = needs;
+  const agentRoute = agentRoutes(control);
+  return [
+    ...permissionRoutes(needs),
     agentRoute({
       method: "GET",
       path: "/usage",
       summary: "What the agent has spent",
       access: ["read"],
       reply: UsageReport,
-      async handle({ agent: { budget = null }, address }) {
-        const entries = await store.durable.range({
-          prefix: keys.tallies(address),
-          reverse: true,
-          limit: USAGE_DAYS + 1,
-        });
-        const ledger: Ledger = new Map(entries.reverse().map(([span, tally]) => [span, JSON.parse(tally)]));
-        const spent = spentIn(ledger, budget?.period, Date.now());
-        const days = [...ledger].flatMap(([date, tally]) => (date === "total" ? [] : [{ date, ...tally }]));
-        const tokens = spent.inputTokens + spent.outputTokens;
-        return {
-          ...spent,
-          tokens,
-          period: budget?.period ?? "total",
-          budget,
-          total: ledger.get("total") ?? EMPTY_TALLY,
-          days,
-        };
-      },
+      handle: (call) => usageOf(store, call),
     }),
     agentRoute({
       method: "POST",

@@ -1,6 +1,7 @@
+import { counted } from "../../amounts.ts";
 import type { Client } from "../../client/index.ts";
 import { examples, type Register } from "../cli.ts";
-import { brief, counted } from "../describe.ts";
+import { brief } from "../describe.ts";
 
 const MAX_COUNTED_WAITS = 1000;
 

@@ -1,19 +1,11 @@
-const whole = new Intl.NumberFormat("en");
+import { counted } from "../../amounts.ts";
+
 const dollars = new Intl.NumberFormat("en", { style: "currency", currency: "USD" });
 const cents = new Intl.NumberFormat("en", { style: "currency", currency: "USD", maximumSignificantDigits: 2 });
 const relative = new Intl.RelativeTimeFormat("en", { numeric: "auto" });
 
-export const count = (amount: number) => whole.format(amount);
-
-export const counted = (amount: number, singular: string) => `${count(amount)} ${singular}${amount === 1 ? "" : "s"}`;
-
 /** One model call may cost a small part of a cent. */
 export const usd = (amount: number) => (amount > 0 && amount < 0.01 ? cents : dollars).format(amount);
-
-export function bytes(size: number): string {
-  if (size < 1024) return `${size} B`;
-  return size < 2 ** 20 ? `${(size / 1024).toFixed(1)} KiB` : `${(size / 2 ** 20).toFixed(1)} MiB`;
-}
 
 const UNITS = [
   ["day", 86_400_000],

@@ -4,10 +4,10 @@ import { whenOver } from "../../api/delivery.ts";
 import { sendJsonLines, wantsJsonLines } from "../../api/json-lines.ts";
 import { agentRoutes, type Route, route } from "../../api/route.ts";
 import type { Caller } from "../../caller.ts";
+import { configOf } from "../../control/agent-routes.ts";
 import { WorkspaceFile } from "../../control/apply.ts";
 import { catalogOf } from "../../control/catalog.ts";
 import { IN_DOCUMENT } from "../../control/kinds/toolsets.ts";
-import { notFound } from "../../errors.ts";
 import { Period, periodOf } from "../calls/routes.ts";
 import type { Services } from "../services.ts";
 import { LintReport, lintWorkspace } from "./lint.ts";
@@ -76,9 +76,9 @@ export function analysisRoutes(services: Services): Route[] {
       access: ["read"],
       query: Period,
       reply: Suggestion,
-      async handle({ agent: { id, name }, address: { workspaceId }, query, reply }) {
-        const config = await admission.preview(workspaceId, id);
-        if (config === undefined) throw notFound("agent", name);
+      async handle({ agent, address, query, reply }) {
+        const [{ id, name }, { workspaceId }] = [agent, address];
+        const config = await configOf(admission, { agent, address });
         const policy = { agent: { id, name }, identity: config.identity, config };
         const catalog = await catalogOf(control.records(workspaceId));
         const gone = new AbortController();

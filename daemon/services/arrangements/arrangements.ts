@@ -1,11 +1,10 @@
-/** Makes, changes and removes the arrangements of one kind, for the API and for an agent's own tools. */
+/** Makes, changes and removes the arrangements of one kind, for the API. An agent's own tools build on it. */
 
 import type { AgentAddress } from "../../../actors/ports.ts";
 import type { Caller } from "../../caller.ts";
 import { agents } from "../../control/kinds/agents.ts";
 import { asFields } from "../../control/save.ts";
-import { notFound, WritError } from "../../errors.ts";
-import type { BuiltinCall } from "../../gateways/action/builtin.ts";
+import { notFound } from "../../errors.ts";
 import { createLocks } from "../../locks.ts";
 import { pages, type Store, type Write } from "../../store/store.ts";
 import type { Eraser } from "../threads/erasure.ts";
@@ -15,17 +14,12 @@ import {
   arrangementKeys,
   arrangementView,
   changeWrites,
-  findArrangement,
-  type MakingCall,
   nextForm,
   readArrangement,
-  SELF,
   type Setting,
 } from "./arrangement.ts";
 import { loggedWrites } from "./change-log.ts";
 import { createStarter, type StarterNeeds } from "./starter.ts";
-
-const LIMIT_NAMES = { schedules: "ownSchedules", subscriptions: "ownSubscriptions" };
 
 export interface ArrangementNeeds extends StarterNeeds {
   store: Store;
@@ -74,7 +68,10 @@ export function createArrangements<Body, Fields>(kind: ArrangementKind<Body, Fie
   return {
     kind,
     read,
+    formOf,
+    inWorkspace,
     discard,
+    remove,
     starter,
     /** Held, by id, while an arrangement starts a turn. */
     exclusive,
@@ -106,47 +103,6 @@ export function createArrangements<Body, Fields>(kind: ArrangementKind<Body, Fie
           store.stage(await loggedWrites(kind, { before: await read(agent, id) }, setting, caller)),
         ),
       ),
-
-    /** An agent's own call. Its new threads have the subject and attributes of the one that it is on. */
-    createOwn: <Output>(
-      call: BuiltinCall,
-      { body, ...making }: { body: Body } & Omit<MakingCall, "trigger">,
-      { limit, notBeforeMs }: { limit: number; notBeforeMs?: number },
-      outputOf: (record: Stored) => Output,
-    ) =>
-      inWorkspace(call.owner, async (setting) => {
-        const made = await store.range({ prefix: arrangementKeys.selfMade(kind, call.owner), limit });
-        if (made.length >= limit) {
-          const most = `at most ${limit} ${kind.plural} (limits.${LIMIT_NAMES[kind.plural]})`;
-          throw new WritError("limit_reached", `An agent may make ${most}. Remove one first.`);
-        }
-        const { subject, attributes, trigger } = call.snapshot.claims;
-        const origin = { createdBy: SELF, subject, attributes, madeWith: { ...making, trigger } };
-        const after = await formOf({ ...setting, notBeforeMs }, { body, origin });
-        const output = outputOf(after);
-        store.stage([...(await changeWrites(kind, { after }, setting)), ...call.once(output)]);
-        return output;
-      }),
-
-    /** An agent removes only what it made, and on a subject's thread finds only that subject's. */
-    async removeOwn({ owner, once }: BuiltinCall, idOrName: string) {
-      const record =
-        (await findArrangement(kind, store, owner, idOrName, true)) ??
-        (await findArrangement(kind, store, owner, idOrName));
-      if (record === undefined || record.subject !== owner.subject) throw notFound(kind.singular, idOrName);
-      if (record.createdBy !== SELF) {
-        throw new WritError("forbidden", `The agent did not make this ${kind.singular}, so it cannot remove it`);
-      }
-      const output = { id: record.id, deleted: true };
-      await remove(owner, record.id, once(output));
-      return output;
-    },
-
-    async ofOwner({ owner }: BuiltinCall, { after, limit }: { after?: string; limit: number }): Promise<Stored[]> {
-      const entries = await store.range({ prefix: arrangementKeys.ofOwner(kind, owner), after, limit });
-      const records = await Promise.all(entries.map(([id]) => read(owner, id)));
-      return records.filter((record) => record !== undefined);
-    },
 
     eraser: {
       thread: (thread) => removeAll(thread, arrangementKeys.ofThread(kind, thread, thread.threadId)),

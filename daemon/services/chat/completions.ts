@@ -1,31 +1,18 @@
 /** Runs a chat completion request as a turn. */
 
 import { newId } from "../../../actors/ids.ts";
-import { canonicalJson, sha256 } from "../../../policy/canonical-json.ts";
-import { whenGone, whenOver } from "../../api/delivery.ts";
+import { whenGone } from "../../api/delivery.ts";
 import { idempotencyKeyOf } from "../../api/headers.ts";
-import { type AgentCall, agentFor, type Call } from "../../api/route.ts";
-import { ERRORS, invalid, unlessMissing, WritError } from "../../errors.ts";
-import { agentPrefix, keys } from "../../store/keys.ts";
+import { type AgentCall, agentFor } from "../../api/route.ts";
+import { ERRORS, unlessMissing, WritError } from "../../errors.ts";
 import type { Services } from "../services.ts";
 import type { DeltaListener, Deltas } from "../turns/deltas.ts";
 import { isSettled } from "../turns/follow.ts";
 import type { TurnAddress } from "../turns/history.ts";
-import type { Posting } from "../turns/turns.ts";
 import { completionOf, conclusionOf } from "./reply.ts";
-import { type ChatRequest, turnRequestOf } from "./request.ts";
+import { turnRequestOf } from "./request.ts";
+import { type ChatCall, mayRepeat, namedThread, retryGuard } from "./retries.ts";
 import { streamCompletion } from "./stream.ts";
-
-type ChatCall = Call<undefined, typeof ChatRequest> & AgentCall;
-
-function namedThread({ request }: ChatCall): string | undefined {
-  const threadId = request.headers["writ-thread"]?.toString();
-  if (threadId !== undefined && !/^\w+$/.test(threadId)) throw invalid("Writ-Thread", "must be a thread's id");
-  return threadId;
-}
-
-const retriesOf = ({ request }: ChatCall) => request.headers["x-stainless-retry-count"];
-const mayRepeat = (call: ChatCall) => idempotencyKeyOf(call.request) !== undefined || Number(retriesOf(call)) > 0;
 
 /** Starts listening before the turn is posted, because its first words may come before it is on disk. */
 function overhear(deltas: Deltas, threadId: string) {
@@ -43,39 +30,13 @@ function overhear(deltas: Deltas, threadId: string) {
 export function createCompletions(services: Services) {
   const { store, control, admission, attachments, turns, follower, history, deltas, log } = services;
 
-  /**
-   * OpenAI's clients send a request again by themselves after a time-out or a lost connection, with no idempotency key
-   * but with a count of their retries. So a request has a key made for it, which is kept until its reply has left.
-   */
-  async function retryGuard(call: ChatCall, threadId: string): Promise<Pick<Posting, "idempotencyKey" | "rider">> {
-    const { caller, address, body, request, reply } = call;
-    const idempotencyKey = idempotencyKeyOf(request);
-    if (idempotencyKey !== undefined || retriesOf(call) === undefined) return { idempotencyKey };
-    const digest = sha256(canonicalJson([caller.key?.id, namedThread(call), body]), "base64url");
-    const key = `${agentPrefix(address)}chat/${digest}`;
-    const earlier = mayRepeat(call) ? await store.get(key) : undefined;
-    const attempt = earlier ?? newId("chat");
-    whenOver(reply.raw, (delivered) => {
-      // A post that met a 503 may have landed all the same.
-      if (delivered && reply.statusCode !== 503) store.stage([[key, null]]);
-    });
-    const link = keys.links({ ...address, threadId }) + key;
-    return {
-      idempotencyKey: attempt,
-      rider: [
-        [key, attempt],
-        [link, ""],
-      ],
-    };
-  }
-
   async function post(call: ChatCall, threadId: string) {
     const { caller, agent, address, body, reply } = call;
     const hasThread = namedThread(call) !== undefined;
     const profileHasSchema = (await admission.preview(address.workspaceId, agent.id))?.outputSchema !== undefined;
     const { request, images } = turnRequestOf(body, { hasThread, profileHasSchema });
     const thread = hasThread ? threadId : { id: threadId };
-    const posting = { thread, request, ...(await retryGuard(call, threadId)) };
+    const posting = { thread, request, ...(await retryGuard(store, call, threadId)) };
     const turn = await attachments.post(turns, caller, agent, posting, images);
     reply.raw.setHeader("x-should-retry", "false");
     await store.flush();

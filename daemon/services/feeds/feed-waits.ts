@@ -13,10 +13,10 @@ import { feedKeys } from "../../store/feed-keys.ts";
 import type { StoredWait } from "../../store/journal.ts";
 import { keys } from "../../store/keys.ts";
 import { readJson, type Store } from "../../store/store.ts";
-import { READ_AT_ONCE } from "./delivery.ts";
 import type { Step } from "./dispatcher.ts";
 import { compileFilter, listenerContext } from "./filter.ts";
 import { messageForAgent, readMessage, readSpan } from "./message.ts";
+import { READ_AT_ONCE } from "./reading.ts";
 
 export interface FeedWaitNeeds {
   store: Store;

@@ -6,6 +6,7 @@ import { type BuiltinCall, builtin, Outcome } from "../../gateways/action/builti
 import { type FeedAddress, feedKeys } from "../../store/feed-keys.ts";
 import { seqKey } from "../../store/keys.ts";
 import { readValues } from "../../store/store.ts";
+import { ownArrangements } from "../arrangements/own-arrangements.ts";
 import { ThreadChoice, threadIdOf } from "../arrangements/tool-inputs.ts";
 import type { Services } from "../services.ts";
 import { Seconds } from "../waits/tools.ts";
@@ -87,7 +88,8 @@ export function messageTools({ publish }: Feeds, services: Services) {
 }
 
 export function subscriptionTools({ arrangements }: Feeds, services: Services) {
-  const { control, limits } = services;
+  const { control, store, limits } = services;
+  const own = ownArrangements(arrangements, store);
   const { threadId: _threadId, ...fields } = SubscriptionBody.properties;
   return [
     builtin({
@@ -96,7 +98,7 @@ export function subscriptionTools({ arrangements }: Feeds, services: Services) {
       input: {},
       effect: "read",
       async run(_input, call) {
-        const held = await arrangements.ofOwner(call, { limit: MAX_LISTED });
+        const held = await own.list(call, { limit: MAX_LISTED });
         const subscriptionsTo = (feedId: string) =>
           held.flatMap(({ id, name, feed, where, when, createdBy }) =>
             feed === feedId ? { id, name, where, when, createdBy } : [],
@@ -115,7 +117,7 @@ export function subscriptionTools({ arrangements }: Feeds, services: Services) {
         const { feedId } = await feedNamed(services, given.feed, call);
         const body = { ...given, feed: feedId, threadId: threadIdOf(thread, call) };
         const making = { tool: "tool:builtin:feeds.subscribe", input, body };
-        return arrangements.createOwn(call, making, { limit: limits.ownSubscriptions }, ({ id }) => ({ id }));
+        return own.create(call, making, { limit: limits.ownSubscriptions }, ({ id }) => ({ id }));
       },
     }),
     builtin({
@@ -124,14 +126,14 @@ export function subscriptionTools({ arrangements }: Feeds, services: Services) {
       input: { id: Type.Optional(Type.String({ maxLength: 128 })), feed: Type.Optional(FeedName) },
       effect: "idempotent",
       async run({ id, feed }, call) {
-        if (id !== undefined && feed === undefined) return arrangements.removeOwn(call, id);
+        if (id !== undefined && feed === undefined) return own.remove(call, id);
         if (id !== undefined || feed === undefined) throw invalid("", "Give either id or feed");
         const { feedId } = await feedNamed(services, feed, call);
-        const held = await arrangements.ofOwner(call, { limit: MAX_LISTED });
+        const held = await own.list(call, { limit: MAX_LISTED });
         const [only, another] = held.filter((subscription) => subscription.feed === feedId);
         if (only === undefined) throw notFound("subscription to", feed);
         if (another) throw invalid("feed", "has several subscriptions; give the id of one, from feeds.list");
-        return arrangements.removeOwn(call, only.id);
+        return own.remove(call, only.id);
       },
     }),
   ];

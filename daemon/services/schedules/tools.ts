@@ -3,6 +3,7 @@ import { invalid } from "../../errors.ts";
 import { builtin } from "../../gateways/action/builtin.ts";
 import type { Limits } from "../../settings.ts";
 import type { Store } from "../../store/store.ts";
+import { ownArrangements } from "../arrangements/own-arrangements.ts";
 import { PageInput, ThreadChoice, threadIdOf } from "../arrangements/tool-inputs.ts";
 import { Seconds } from "../waits/tools.ts";
 import { firstDueAt, ScheduleBody } from "./schedule.ts";
@@ -29,6 +30,7 @@ function checkPace(timing: Timing, nowMs: number, seconds: number): void {
 
 export function scheduleTools({ arrangements }: Scheduler, needs: { store: Store; limits: Limits; now(): number }) {
   const { store, limits, now } = needs;
+  const own = ownArrangements(arrangements, store);
   const { threadId: _threadId, ...fields } = ScheduleBody.properties;
   return [
     builtin({
@@ -46,7 +48,7 @@ export function scheduleTools({ arrangements }: Scheduler, needs: { store: Store
         checkPace(checkedTiming(body, nowMs), nowMs, limits.ownScheduleSeconds);
         const allowance = { limit: limits.ownSchedules, notBeforeMs: nowMs + limits.ownScheduleSeconds * 1000 };
         const making = { tool: "tool:builtin:schedules.create", input, body };
-        return arrangements.createOwn(call, making, allowance, (schedule) => ({
+        return own.create(call, making, allowance, (schedule) => ({
           id: schedule.id,
           nextAt: firstDueAt(schedule),
         }));
@@ -58,7 +60,7 @@ export function scheduleTools({ arrangements }: Scheduler, needs: { store: Store
       input: PageInput,
       effect: "read",
       async run({ after, limit = 100 }, call) {
-        const found = await arrangements.ofOwner(call, { after, limit: limit + 1 });
+        const found = await own.list(call, { after, limit: limit + 1 });
         const views = found.slice(0, limit).map((schedule) => arrangements.view(call.owner, schedule, store));
         return { now: new Date(now()).toISOString(), schedules: await Promise.all(views), more: found.length > limit };
       },
@@ -68,7 +70,7 @@ export function scheduleTools({ arrangements }: Scheduler, needs: { store: Store
       description: "Delete a schedule that you made",
       input: { id: Type.String({ maxLength: 128, description: "Its id or name" }) },
       effect: "idempotent",
-      run: ({ id }, call) => arrangements.removeOwn(call, id),
+      run: ({ id }, call) => own.remove(call, id),
     }),
   ];
 }

@@ -1,7 +1,8 @@
 import type { Feature } from "../../feature.ts";
 import type { Services } from "../services.ts";
+import { threadEventRoutes } from "./event-routes.ts";
 import { threadRoutes } from "./routes.ts";
 
 export function threadsFeature(services: Services): Feature {
-  return { routes: threadRoutes(services), due: services.erasure.handlers };
+  return { routes: [...threadRoutes(services), ...threadEventRoutes(services)], due: services.erasure.handlers };
 }

@@ -1,6 +1,6 @@
+import { counted } from "../../../amounts.ts";
 import type { Finding } from "../../../services/analysis/lint.ts";
 import type { Cli } from "../../cli.ts";
-import { counted } from "../../describe.ts";
 import { oneLine } from "../../safe-text.ts";
 import { type TargetOptions, usingTarget } from "./target.ts";
 

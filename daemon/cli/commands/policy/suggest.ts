@@ -1,9 +1,9 @@
 import { shortName } from "../../../../policy/tool-names.ts";
+import { counted } from "../../../amounts.ts";
 import { path } from "../../../client/http.ts";
 import { escapeVariables } from "../../../files/variables.ts";
 import type { Suggestion } from "../../../services/analysis/suggest.ts";
 import type { Cli } from "../../cli.ts";
-import { counted } from "../../describe.ts";
 import { Failure } from "../../failure.ts";
 import { oneLine } from "../../safe-text.ts";
 import { toYaml } from "../../to-yaml.ts";

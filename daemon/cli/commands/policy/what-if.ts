@@ -1,7 +1,7 @@
 import { shortName } from "../../../../policy/tool-names.ts";
+import { counted } from "../../../amounts.ts";
 import type { FlipGroup, WhatIfLine, WhatIfReport } from "../../../services/analysis/what-if.ts";
 import type { Cli } from "../../cli.ts";
-import { counted } from "../../describe.ts";
 import { Failure } from "../../failure.ts";
 import { oneLine } from "../../safe-text.ts";
 import { accessLines } from "./access-lines.ts";

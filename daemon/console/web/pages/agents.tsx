@@ -1,6 +1,7 @@
 import { useState } from "preact/hooks";
+import { count } from "../../../amounts.ts";
 import type { AgentRow } from "../../view-routes.ts";
-import { count, usd } from "../format.ts";
+import { usd } from "../format.ts";
 import { href } from "../route.ts";
 import { agentRows, useSession } from "../session.ts";
 import { Badge } from "../ui/badge.tsx";

@@ -1,9 +1,9 @@
 /** The inbox. A card that closes keeps its place, so that another never slides under a finger on its way down. */
 
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { count } from "../../../amounts.ts";
 import type { StoredWait } from "../../../store/journal.ts";
 import type { Inbox } from "../../view-routes.ts";
-import { count } from "../format.ts";
 import { threadHref } from "../route.ts";
 import { useSession } from "../session.ts";
 import { Badge } from "../ui/badge.tsx";

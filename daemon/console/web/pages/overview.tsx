@@ -1,7 +1,8 @@
+import { count, counted } from "../../../amounts.ts";
 import type { Page } from "../../../api/paging.ts";
 import type { RecordedCall } from "../../../services/calls/search.ts";
 import type { Summary } from "../../view-routes.ts";
-import { count, counted, usd } from "../format.ts";
+import { usd } from "../format.ts";
 import { href, threadHref } from "../route.ts";
 import { agentRows, useSession } from "../session.ts";
 import { Badge } from "../ui/badge.tsx";

@@ -1,8 +1,9 @@
 /** The records that the console shows and does not change. */
 
 import type { ComponentChildren } from "preact";
+import { count } from "../../../amounts.ts";
 import type { Meta } from "../../../control/kind.ts";
-import { count, usd } from "../format.ts";
+import { usd } from "../format.ts";
 import { href } from "../route.ts";
 import { useSession } from "../session.ts";
 import { Badge } from "../ui/badge.tsx";

@@ -3,8 +3,9 @@
 import { type ComponentChildren, createContext } from "preact";
 import { useContext, useEffect, useMemo, useState } from "preact/hooks";
 import { shortName } from "../../../../policy/tool-names.ts";
+import { count } from "../../../amounts.ts";
 import { escaped, UNSEEN } from "../../../cli/safe-text.ts";
-import { clipped, count, fromNow } from "../format.ts";
+import { clipped, fromNow } from "../format.ts";
 
 const JSON_STRING = /("[^"\\]*(?:\\.[^"\\]*)*":?)/;
 

@@ -1,9 +1,10 @@
 /** One agent: who it is, what it has spent, and a tab for each thing that it holds. */
 
 import type { ComponentType } from "preact";
+import { count, counted } from "../../../../amounts.ts";
 import type { ViewOf } from "../../../../control/kind.ts";
 import type { agents } from "../../../../control/kinds/agents.ts";
-import { count, counted, usd } from "../../format.ts";
+import { usd } from "../../format.ts";
 import { href } from "../../route.ts";
 import { useSession } from "../../session.ts";
 import { Badge } from "../../ui/badge.tsx";

@@ -1,9 +1,10 @@
 /** What starts an agent's turns when nobody is writing to it. */
 
+import { count, counted } from "../../../../amounts.ts";
 import { conditionsText } from "../../../../cli/describe.ts";
 import type { Lost, Subscription } from "../../../../services/feeds/subscription.ts";
 import type { Progress, Schedule } from "../../../../services/schedules/schedule.ts";
-import { clipped, count, counted } from "../../format.ts";
+import { clipped } from "../../format.ts";
 import { href, threadHref } from "../../route.ts";
 import { useSession } from "../../session.ts";
 import { Empty } from "../../ui/notices.tsx";

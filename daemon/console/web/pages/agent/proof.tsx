@@ -1,7 +1,7 @@
 /** What a turn was admitted under, and the check of its receipt, which is done here and not by the daemon. */
 
 import type { Verification } from "../../../../../actors/receipt/verify.ts";
-import { counted } from "../../format.ts";
+import { counted } from "../../../../amounts.ts";
 import { useSession } from "../../session.ts";
 import { Badge } from "../../ui/badge.tsx";
 import { saveFile } from "../../ui/file.tsx";

@@ -2,9 +2,9 @@
 
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
+import { sizeText } from "../../../../amounts.ts";
 import type { Artifact } from "../../../../services/artifacts/artifacts.ts";
 import type { MemoryEntry } from "../../../../services/memory/memory.ts";
-import { bytes } from "../../format.ts";
 import { useSession } from "../../session.ts";
 import { StoredImage, saveFile } from "../../ui/file.tsx";
 import { Field } from "../../ui/form.tsx";
@@ -70,7 +70,7 @@ function ArtifactView({ artifact, path }: { artifact: Artifact; path: string }) 
   return (
     <>
       <Facts
-        facts={{ Type: <Plain>{mediaType}</Plain>, Size: bytes(size), "SHA-256": <Code>{artifact.sha256}</Code> }}
+        facts={{ Type: <Plain>{mediaType}</Plain>, Size: sizeText(size), "SHA-256": <Code>{artifact.sha256}</Code> }}
       />
       {/^image\/(png|jpeg|gif|webp)/.test(mediaType) && size <= MAX_IMAGE_BYTES && (
         <StoredImage path={path} alt={artifact.path} />
@@ -110,7 +110,7 @@ export function ArtifactsTab({ agent }: { agent: { id: string } }) {
               </Opener>
             ),
             Type: ({ mediaType }) => <Plain>{mediaType}</Plain>,
-            Size: ({ bytes: size }) => bytes(size),
+            Size: ({ bytes: size }) => sizeText(size),
             Version: ({ version }) => version,
             Written: ({ createdAt }) => <Time at={createdAt} />,
           }}

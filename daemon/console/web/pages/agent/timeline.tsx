@@ -2,7 +2,8 @@
 
 import type { ComponentChildren } from "preact";
 import type { Event } from "../../../../../actors/events.ts";
-import { between, count, usd } from "../../format.ts";
+import { count } from "../../../../amounts.ts";
+import { between, usd } from "../../format.ts";
 import { Badge, type Tone, toneOf } from "../../ui/badge.tsx";
 import { Disclosure } from "../../ui/layout.tsx";
 import { Json, Plain, Preview, Prose, Time, ToolName } from "../../ui/text.tsx";

@@ -2,8 +2,8 @@
 
 import { useMemo, useState } from "preact/hooks";
 import type { compileAccess, Reach } from "../../../../../policy/access.ts";
+import { count } from "../../../../amounts.ts";
 import { conditionsText } from "../../../../cli/describe.ts";
-import { count } from "../../format.ts";
 import { useSession } from "../../session.ts";
 import { toneOf } from "../../ui/badge.tsx";
 import { Field } from "../../ui/form.tsx";

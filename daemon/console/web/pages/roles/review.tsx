@@ -2,12 +2,12 @@
 
 import type { ComponentChildren } from "preact";
 import type { Condition } from "../../../../../policy/schemas.ts";
+import { count, counted } from "../../../../amounts.ts";
 import { conditionsText } from "../../../../cli/describe.ts";
 import { path } from "../../../../client/http.ts";
 import type { AccessChange } from "../../../../control/policies.ts";
 import type { Finding } from "../../../../services/analysis/lint.ts";
 import type { WhatIfReport } from "../../../../services/analysis/what-if.ts";
-import { count, counted } from "../../format.ts";
 import { goTo } from "../../route.ts";
 import { useSession } from "../../session.ts";
 import { Badge } from "../../ui/badge.tsx";

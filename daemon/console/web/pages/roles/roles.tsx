@@ -1,7 +1,7 @@
 import type { RoleEntry } from "../../../../../policy/schemas.ts";
 import { shortName } from "../../../../../policy/tool-names.ts";
+import { counted } from "../../../../amounts.ts";
 import type { LintReport } from "../../../../services/analysis/lint.ts";
-import { counted } from "../../format.ts";
 import { href } from "../../route.ts";
 import { useSession } from "../../session.ts";
 import { Card, PageHead, Tabs } from "../../ui/layout.tsx";
