@@ -3,12 +3,16 @@
 import { LRUCache } from "lru-cache";
 import { createLocks } from "../../locks.ts";
 import { pages, type Reader } from "../../store/store.ts";
-import { nameText, valueText } from "./terms.ts";
+import { mayHold, nameText, termsOf, valueText } from "./terms.ts";
 import { type Hit, TextIndex } from "./text-index.ts";
 
 const MAX_INDEX_BYTES = 128 * 2 ** 20;
 /** Indexing holds up the main thread, so it takes this much at a time, and no more than this of one value. */
 const PIECE = 2 ** 20;
+/** Each term is one more pass over the text, and past this many, indexing it all is quicker. */
+const MAX_SIFTED_TERMS = 64;
+/** A namespace that was too large is given another try once it has shrunk to this share. */
+const RETRY_SHARE = 0.9;
 
 interface Searchable {
   key: string;
@@ -18,12 +22,14 @@ interface Searchable {
 interface Cached {
   /** Absent when the namespace is too large to keep one. */
   index?: TextIndex;
+  /** How much text it had when it was found to be so. */
+  characters?: number;
   /** While it is being built: keys that have been written since, which the build must not take back. */
   newer?: Set<string>;
 }
 
-const add = (index: TextIndex, { key, value }: Searchable) =>
-  index.set(key, `${nameText(key)} ${valueText(value).slice(0, PIECE)}`);
+const textOf = ({ key, value }: Searchable) => `${nameText(key)} ${valueText(value).slice(0, PIECE)}`;
+const add = (index: TextIndex, entry: Searchable) => index.set(entry.key, textOf(entry));
 
 export function createSearch(store: Reader, maxBytes = MAX_INDEX_BYTES) {
   const cache = new LRUCache<string, Cached>({
@@ -60,20 +66,27 @@ export function createSearch(store: Reader, maxBytes = MAX_INDEX_BYTES) {
     return index;
   }
 
-  /** Searches a namespace that is too large for one index, a part at a time. */
+  /** Searches a namespace that is too large for one index, a part at a time, and indexes only what may match. */
   async function scan(prefix: string, query: string, limit: number): Promise<Hit[]> {
-    let [hits, part, totalBytes] = [[] as Hit[], new TextIndex(), 0];
+    const terms = [...new Set(termsOf(query))];
+    let [hits, part, characters] = [[] as Hit[], new TextIndex(), 0];
     function finishPart(): void {
       hits = [...hits, ...part.search(query, limit)].sort((left, right) => right.score - left.score).slice(0, limit);
-      totalBytes += part.bytes;
       part = new TextIndex();
     }
     for await (const page of entries(prefix)) {
-      for (const entry of page) add(part, entry);
+      for (const entry of page) {
+        const text = textOf(entry);
+        characters += text.length;
+        if (terms.length > MAX_SIFTED_TERMS || mayHold(text, terms)) part.set(entry.key, text);
+        else part.pass(text);
+      }
       if (part.bytes > maxBytes / 4) finishPart();
     }
     finishPart();
-    if (totalBytes <= maxBytes) cache.delete(prefix);
+    const cached = cache.peek(prefix) ?? {};
+    cached.characters ??= characters;
+    if (characters < cached.characters * RETRY_SHARE) cache.delete(prefix);
     return hits;
   }
 
@@ -92,7 +105,9 @@ export function createSearch(store: Reader, maxBytes = MAX_INDEX_BYTES) {
       newer?.add(key);
       if (entry) add(index, entry);
       else index.delete(key);
-      reweigh(prefix, { index, newer });
+      // Only a search marks a namespace as too large, since it notes the size at the same time.
+      if (index.bytes > maxBytes) cache.delete(prefix);
+      else reweigh(prefix, { index, newer });
     },
 
     forget(erasedPrefix: string): void {

@@ -34,6 +34,12 @@ export function* termsOf(text: string): Generator<string> {
   }
 }
 
+/** A quick test with no false negatives, since each term is a piece of its text once that is folded. */
+export function mayHold(text: string, terms: string[]): boolean {
+  const folded = fold(text);
+  return terms.some((term) => folded.includes(term));
+}
+
 /** A name counts twice: as it is written, and with its camelCase taken apart. */
 export const nameText = (name: string) => `${name} ${name.replace(/(\p{Ll})(\p{Lu})/gu, "$1 $2")}`;
 

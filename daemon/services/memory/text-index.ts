@@ -13,6 +13,9 @@ const LENGTH_WEIGHT = 0.75;
 const COUNT_BITS = 4;
 const MAX_COUNT = 2 ** COUNT_BITS - 1;
 
+/** In English, with the space. */
+const CHARACTERS_PER_TERM = 6;
+
 /** Roughly what V8 takes, with room to grow. */
 const [POSTING_BYTES, TERM_BYTES, TEXT_BYTES] = [12, 150, 100];
 
@@ -30,6 +33,7 @@ export class TextIndex {
   #lengths: number[] = [];
   #liveLength = 0;
   #deadLength = 0;
+  #passed = 0;
 
   set(key: string, text: string): void {
     this.delete(key);
@@ -41,6 +45,12 @@ export class TextIndex {
     }
     this.#enter(key, length);
     this.#liveLength += length;
+  }
+
+  /** Counts, towards how rare a term is, a text that is known to hold none that will be searched for. */
+  pass(text: string): void {
+    this.#passed++;
+    this.#liveLength += 1 + text.length / CHARACTERS_PER_TERM;
   }
 
   delete(key: string): void {
@@ -71,7 +81,7 @@ export class TextIndex {
   }
 
   #score(postings: number[], scores: Float64Array): void {
-    const [lengths, texts] = [this.#lengths, this.#numbers.size];
+    const [lengths, texts] = [this.#lengths, this.#numbers.size + this.#passed];
     let holders = 0;
     for (const posting of postings) if (lengths[posting >> COUNT_BITS] !== 0) holders++;
     const rarity = Math.log(1 + (texts - holders + 0.5) / (holders + 0.5));

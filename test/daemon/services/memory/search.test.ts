@@ -54,8 +54,10 @@ test("text is found in any script, whatever its case, accents or ending", async 
     ["colour", { favouriteColour: "red" }],
     ["4711", { orders: [{ number: 4711 }] }],
   ];
-  const { find } = searchOver(Object.fromEntries(cases.map(([, value], index) => [`k${index}`, value])));
-  for (const [index, [query]] of cases.entries()) assert.deepEqual(await find(query), [`k${index}`], query);
+  const values = Object.fromEntries(cases.map(([, value], index) => [`k${index}`, value]));
+  // The second has no room for an index.
+  for (const { find } of [searchOver(values), searchOver(values, 1000)])
+    for (const [index, [query]] of cases.entries()) assert.deepEqual(await find(query), [`k${index}`], query);
 });
 
 test("a write during the first search is not taken back by it", async () => {
