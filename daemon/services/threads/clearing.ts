@@ -28,9 +28,10 @@ const deletions = (keys: string[]) => keys.map((key): Write => [key, null]);
 
 export async function clearThread({ store, erasers }: ClearingNeeds, address: ThreadAddress): Promise<void> {
   for (const eraser of erasers) await eraser.thread?.(address);
+  // The agent's own erasure may overtake this one, and finds what is left through `turnThreads`. So that goes late.
   const pointers = [
-    [keys.turns(address), keys.turnThreads(address)],
     [keys.turns(address), turnsPrefix(address.workspaceId)],
+    [keys.turns(address), keys.turnThreads(address)],
     [keys.waits(address), keys.waitThreads(address)],
     [keys.links(address), ""],
   ] as const;
