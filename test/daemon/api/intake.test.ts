@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { parseSource } from "../../../daemon/files/source.ts";
-import { assertRefused, call, useDaemon } from "../../support/daemon.ts";
+import { assertRefused, call, useSharedDaemon } from "../../support/daemon.ts";
 
-const daemon = useDaemon();
+const daemon = useSharedDaemon();
 const LONG = "9007199254740993";
 
 async function withWebhook() {

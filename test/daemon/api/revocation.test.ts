@@ -2,9 +2,9 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { request } from "node:http";
 import { test } from "node:test";
-import { assertRefused, type HttpClient, useDaemon } from "../../support/daemon.ts";
+import { assertRefused, type HttpClient, useSharedDaemon } from "../../support/daemon.ts";
 
-const daemon = useDaemon();
+const daemon = useSharedDaemon();
 const DROPPED = { code: "UND_ERR_SOCKET" };
 
 const listening = async (client: HttpClient) => ({
