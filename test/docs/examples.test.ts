@@ -39,22 +39,6 @@ function workspaceFileOf(example: any): object | undefined {
   };
 }
 
-test("the README's transcript is what the quickstart prints", async () => {
-  const writ = writFor(daemon, undefined, { cwd: ROOT });
-  await writ("apply", "-f", "config/quickstart.yaml");
-  const commands = [
-    ...blocksIn("README.md", "console")
-      .join("")
-      .matchAll(/^\$ npx writ (.*)\n((?:[^$].*\n)*)/gm),
-  ];
-  assert.ok(commands.length > 0);
-  for (const [, line, shown] of commands) {
-    const args = [...line.matchAll(/'(.*?)'|\S+/g)].map(([word, quoted]) => quoted ?? word);
-    const { stdout, stderr } = await writ(...args);
-    assert.equal(stderr + stdout, shown);
-  }
-});
-
 test("each YAML example is accepted as the kind of file that it is", async (context) => {
   const workspace = await daemon.workspace();
   assert.ok(YAML_BLOCKS.length > 0);

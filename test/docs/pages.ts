@@ -10,11 +10,11 @@ export const PAGES = [
 
 export const readPage = (page: string) => readFileSync(join(ROOT, page), "utf8");
 
-export function blocksIn(page: string, language: string): string[] {
-  return [...readPage(page).matchAll(/^```(\w*)\n(.*?)^```/gms)].flatMap(([, its, text]) =>
-    its === language ? [text] : [],
-  );
-}
+export const allBlocksIn = (page: string) =>
+  [...readPage(page).matchAll(/^```(\w*)\n(.*?)^```/gms)].map(([, language, text]) => ({ language, text }));
+
+export const blocksIn = (page: string, wanted: string): string[] =>
+  allBlocksIn(page).flatMap(({ language, text }) => (language === wanted ? [text] : []));
 
 /** The cells of the first table under a heading, with no backticks and no head. */
 export function tableUnder(page: string, heading: string): string[][] {
