@@ -3,38 +3,51 @@
 import assert from "node:assert/strict";
 import { compileAccess } from "../../policy/index.ts";
 import { measure, roles, tools } from "./decisions.ts";
-import { report, withDaemon } from "./harness.ts";
+import { median, report, withDaemon } from "./harness.ts";
 import { casl, cedar } from "./peers/engines.ts";
 import { RUNTIMES, withRuntime } from "./peers/runtimes.ts";
-import { folderMb, measureL, measureW, PLUGINS, withModel, writAgent } from "./workload/workload.ts";
+import { folderMb, measureL, measureW, PLUGINS, type RunTurn, withModel, writAgent } from "./workload/workload.ts";
 
-async function compareTurns(baseUrl: string) {
-  const peers = [];
-  // Restate runs last, and so next to Writ, since a shared machine's speed drifts.
-  for (const [name, start] of Object.entries(RUNTIMES).reverse()) {
-    const w = await withRuntime(start, baseUrl, measureW);
-    const [lastMs, grownMb] = await withRuntime(start, baseUrl, async (runTurn, folder) => {
-      const before = folderMb(folder);
-      return [await measureL(runTurn), folderMb(folder) - before];
-    });
-    report(`${name}: W, 64 at once`, w.perSecond, "turns/s");
-    report(`${name}: W, median latency alone`, w.aloneMs, "ms");
-    report(`${name}: L, turn 200`, lastMs, "ms");
-    report(`${name}: L, growth on disk`, grownMb, "MB");
-    peers.push({ ...w, lastMs });
+const onWrit = <Result>(baseUrl: string, kind, work: (runTurn: RunTurn) => Promise<Result>) =>
+  withDaemon({ plugins: PLUGINS }, async (daemon) => work((await writAgent(daemon, baseUrl, kind)).runTurn));
+
+async function compareW(baseUrl: string) {
+  const [[restateName, startRestate], ...slower] = Object.entries(RUNTIMES);
+  const [restate, builtin, plugin] = await withRuntime(startRestate, baseUrl, (onRestate) =>
+    onWrit(baseUrl, "builtin", (onBuiltin) =>
+      onWrit(baseUrl, "plugin", (onPlugin) => measureW(onRestate, onBuiltin, onPlugin)),
+    ),
+  );
+  const peers = new Map([[restateName, restate]]);
+  for (const [name, start] of slower) peers.set(name, (await withRuntime(start, baseUrl, (on) => measureW(on)))[0]);
+  for (const [name, { perSecond, aloneMs }] of peers) {
+    report(`${name}: W, 64 at once`, perSecond, "turns/s");
+    report(`${name}: W, median latency alone`, aloneMs, "ms");
   }
-  const [restate, ...others] = peers.reverse();
-  const onWrit = <Result>(kind, work: (runTurn) => Promise<Result>) =>
-    withDaemon({ plugins: PLUGINS }, async (daemon) => work((await writAgent(daemon, baseUrl, kind)).runTurn));
-  const [builtin, plugin] = [await onWrit("builtin", measureW), await onWrit("plugin", measureW)];
-  const quickest = Math.min(restate.aloneMs / 2, ...others.map(({ aloneMs }) => aloneMs));
-  report("Writ: W-builtin, 64 at once", builtin.perSecond, "turns/s", { atLeast: 2 * restate.perSecond });
-  report("Writ: W-builtin, median latency alone", builtin.aloneMs, "ms", { atMost: quickest });
-  report("Writ: W-plugin, 64 at once", plugin.perSecond, "turns/s", { atLeast: 1.25 * restate.perSecond });
-  report("Writ: W-plugin, median latency alone", plugin.aloneMs, "ms");
-  report("Writ: L, turn 200", await onWrit("builtin", measureL), "ms", {
-    atMost: Math.min(...peers.map(({ lastMs }) => lastMs)),
-  });
+  const quickestMs = Math.min(restate.aloneMs / 2, ...[...peers.values()].map(({ aloneMs }) => aloneMs));
+  for (const [name, { rates, perSecond, aloneMs }, atLeast, alone] of [
+    ["W-builtin", builtin, 2, { atMost: quickestMs }],
+    ["W-plugin", plugin, 1.25, undefined],
+  ] as const) {
+    const ratios = rates.map((rate, round) => rate / restate.rates[round]);
+    const spread = `${Math.min(...ratios).toFixed(2)} to ${Math.max(...ratios).toFixed(2)}`;
+    report(`Writ: ${name}, 64 at once`, perSecond, "turns/s");
+    report(`Writ: ${name}, over Restate's in a round (${spread})`, median(ratios), "times", { atLeast });
+    report(`Writ: ${name}, median latency alone`, aloneMs, "ms", alone);
+  }
+}
+
+async function compareL(baseUrl: string) {
+  const lastsMs: number[] = [];
+  for (const [name, start] of Object.entries(RUNTIMES)) {
+    await withRuntime(start, baseUrl, async (runTurn, folder) => {
+      const before = folderMb(folder);
+      lastsMs.unshift(await measureL(runTurn));
+      report(`${name}: L, turn 200`, lastsMs[0], "ms");
+      report(`${name}: L, growth on disk`, folderMb(folder) - before, "MB");
+    });
+  }
+  report("Writ: L, turn 200", await onWrit(baseUrl, "builtin", measureL), "ms", { atMost: Math.min(...lastsMs) });
 }
 
 function compareDecisions() {
@@ -55,5 +68,6 @@ function compareDecisions() {
 
 export default async function () {
   compareDecisions();
-  await withModel(compareTurns);
+  await withModel(compareW);
+  await withModel(compareL);
 }

@@ -10,7 +10,7 @@ const [AGENTS, TURNS_EACH, BATCH] = [100_000, 10, 5000];
 export default () =>
   withModel(async (baseUrl) => {
     const measure = async (daemon, name?: string) =>
-      measureW((await writAgent(daemon, baseUrl, "builtin", name)).runTurn);
+      (await measureW((await writAgent(daemon, baseUrl, "builtin", name)).runTurn))[0];
     await withDaemon({}, async (daemon) => {
       const { poster } = await writAgent(daemon, baseUrl, "builtin");
       const { profileId } = await daemon.admin.agent();

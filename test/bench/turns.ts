@@ -6,7 +6,7 @@ export default () =>
   withModel(async (baseUrl) => {
     for (const kind of ["builtin", "plugin"] as const) {
       await withDaemon({ plugins: PLUGINS }, async (daemon) => {
-        const { perSecond, aloneMs } = await measureW((await writAgent(daemon, baseUrl, kind)).runTurn);
+        const [{ perSecond, aloneMs }] = await measureW((await writAgent(daemon, baseUrl, kind)).runTurn);
         report(`W-${kind}, 64 at once`, perSecond, "turns/s", kind === "builtin" ? { atLeast: 1500 } : undefined);
         report(`W-${kind}, median latency alone`, aloneMs, "ms");
       });

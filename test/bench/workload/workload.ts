@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { execFileSync, fork } from "node:child_process";
 import { once } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { DaemonProcess } from "../../support/daemon-process.ts";
 import { load, median } from "../harness.ts";
 import { jsonPoster } from "./json-poster.ts";
@@ -58,13 +59,25 @@ export async function writAgent(daemon: DaemonProcess, baseUrl: string, kind: ke
 
 export const AT_ONCE = 64;
 
-/** Turns a second with 64 at once, as the median of three runs after a warm-up, and then the median latency alone. */
-export async function measureW(runTurn: RunTurn) {
-  const run = (options: Parameters<typeof load>[0]) => load(options, () => runTurn());
-  await run({ seconds: 5, atOnce: AT_ONCE });
-  const rates: number[] = [];
-  while (rates.length < 3) rates.push((await run({ seconds: 4, atOnce: AT_ONCE })).perSecond);
-  return { perSecond: median(rates), aloneMs: median((await run({ seconds: 3 })).latenciesMs) };
+const ROUNDS = 5;
+/** Lets a system finish its compaction, so that the next does not pay for it. */
+const SETTLE_MS = 2000;
+
+/**
+ * For each system, turns a second with 64 at once and the median latency alone. Each is the median of five rounds after
+ * a warm-up. The systems take turns within a round, since a shared machine's speed drifts.
+ */
+export async function measureW(...systems: RunTurn[]) {
+  const rounds = systems.map(() => ({ rates: [] as number[], latenciesMs: [] as number[] }));
+  for (const runTurn of systems) await load({ seconds: 10, atOnce: AT_ONCE }, () => runTurn());
+  for (let round = 0; round < ROUNDS; round++) {
+    for (const [index, runTurn] of systems.entries()) {
+      if (systems.length > 1) await sleep(SETTLE_MS);
+      rounds[index].latenciesMs.push(median((await load({ seconds: 1 }, () => runTurn())).latenciesMs));
+      rounds[index].rates.push((await load({ seconds: 5, atOnce: AT_ONCE }, () => runTurn())).perSecond);
+    }
+  }
+  return rounds.map(({ rates, latenciesMs }) => ({ rates, perSecond: median(rates), aloneMs: median(latenciesMs) }));
 }
 
 /** Workload L: 200 turns on one thread. Gives the median latency of the last ten. */
