@@ -6,6 +6,7 @@ import { newId } from "../../actors/ids.ts";
 import { createConfigs } from "../../daemon/store/configs.ts";
 import { groupCommit } from "../../daemon/store/group-commit.ts";
 import { createJournal } from "../../daemon/store/journal.ts";
+import { keys } from "../../daemon/store/keys.ts";
 import { openLevelDisk } from "../../daemon/store/level-disk.ts";
 
 const CALLS_PER_THREAD = 10;
@@ -43,6 +44,7 @@ export async function recordCalls(
     }
     const thread = { id: threadId, agentId, subject, createdAt: events[0].at };
     journal.commit({ workspaceId, agentId, threadId }, { thread, events });
+    store.stage([[keys.turnThreads({ workspaceId, agentId }) + turnId, threadId]]);
     if (first % 5000 === 0) await store.flush();
   }
   await store.close();
