@@ -11,59 +11,14 @@ import type { Keyring } from "../keyring.ts";
 import { keys } from "../store/keys.ts";
 import type { Store } from "../store/store.ts";
 import type { Control } from "./control.ts";
-import { type Resolution, resolveConfig } from "./freeze.ts";
-import { type Agent, agents } from "./kinds/agents.ts";
-import { ROOT, workspaces } from "./kinds/workspaces.ts";
+import type { Agent } from "./kinds/agents.ts";
+import { type Current, createResolutions } from "./resolutions.ts";
 
 const PASS_OVER_MS = 30_000;
-const CACHED_TOOLS = 200_000;
-
-interface Current extends Resolution {
-  generation: number;
-  /** The digest of the stored configuration for each model that has been picked. */
-  digests: Map<FrozenModel | null, string>;
-}
-
-const sharedKey = ({ profileId, identity, budget }: Agent) => `${profileId}/${identity}/${JSON.stringify(budget)}`;
 
 export function createAdmission(store: Store, control: Control, keyring: Keyring) {
-  const cache = new LRUCache<string, Current>({
-    maxSize: CACHED_TOOLS,
-    sizeCalculation: ({ config }) => config.tools.length + 50,
-  });
+  const { findAgent, cached, resolve } = createResolutions(control);
   const failing = new LRUCache<string, true>({ max: 10_000, ttl: PASS_OVER_MS });
-
-  async function findAgent(workspaceId: string, agentId: string): Promise<Agent | undefined> {
-    const exists = await control.records(ROOT).find(workspaces, workspaceId);
-    return exists && control.records(workspaceId).find(agents, agentId);
-  }
-
-  /** Agents that share a profile, an identity and a budget share one configuration. */
-  function cached(workspaceId: string, agent: Agent): Current | undefined {
-    const current = cache.get(sharedKey(agent));
-    return current?.generation === control.generation(workspaceId) ? current : undefined;
-  }
-
-  async function resolve(
-    workspaceId: string,
-    agentId: string,
-  ): Promise<{ agent: Agent; current: Current } | undefined> {
-    const known = await findAgent(workspaceId, agentId);
-    const hit = known && cached(workspaceId, known);
-    if (hit) return { agent: known, current: hit };
-    return control.consistently(workspaceId, async (records) => {
-      const agent = await findAgent(workspaceId, agentId);
-      if (agent === undefined) return undefined;
-      const generation = control.generation(workspaceId);
-      const current = cached(workspaceId, agent) ?? {
-        ...(await resolveConfig(agent, records)),
-        generation,
-        digests: new Map(),
-      };
-      cache.set(sharedKey(agent), current);
-      return { agent, current };
-    });
-  }
 
   /** A model that has just failed, or that cannot be charged, gives way to the next real one, if there is any. */
   function pickModel(workspaceId: string, { config, candidates }: Current): FrozenModel | null | TurnError {

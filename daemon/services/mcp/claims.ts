@@ -9,17 +9,13 @@ import type { AgentAddress, ThreadAddress } from "../../../actors/ports.ts";
 import type { FrozenTool } from "../../../policy/frozen-config.ts";
 import type { AgentCall } from "../../api/route.ts";
 import type { Caller } from "../../caller.ts";
-import { unlessMissing, WritError } from "../../errors.ts";
+import { WritError } from "../../errors.ts";
 import { createLocks } from "../../locks.ts";
-import { readEvents } from "../../store/journal.ts";
-import { agentPrefix, keys, seqKey, threadPrefix } from "../../store/keys.ts";
+import { agentPrefix, threadPrefix } from "../../store/keys.ts";
 import { readJson } from "../../store/store.ts";
 import type { Services } from "../services.ts";
-import { isSettled } from "../turns/follow.ts";
 import type { TurnAddress } from "../turns/history.ts";
-
-/** On a call's own thread, the event after `turn.queued` and `turn.started` either records it or asks for approval. */
-const DECISION_SEQ = 3;
+import { callThreads } from "./call-threads.ts";
 
 export interface DirectCall extends AgentCall {
   caller: Caller;
@@ -58,6 +54,7 @@ const listKey = ({ address, caller, tool, input }: DirectCall) =>
 const backlinkKey = (thread: ThreadAddress) => `${threadPrefix(thread)}mcp`;
 
 export function createClaims({ store, turns, follower }: Pick<Services, "store" | "turns" | "follower">) {
+  const { asksApproval, isWorthKeeping, turnOn } = callThreads({ store, follower });
   const exclusive = createLocks();
   const held = new Map<string, Held>();
 
@@ -66,32 +63,6 @@ export function createClaims({ store, turns, follower }: Pick<Services, "store" 
   async function forget(key: string, threadId: string): Promise<void> {
     const others = (await read(key)).filter((call) => call.threadId !== threadId);
     write(key, others);
-  }
-
-  /** Waits for the call to be decided, and not for it to run. */
-  async function asksApproval(turn: TurnAddress): Promise<boolean> {
-    let unwatch = () => {};
-    const key = keys.events(turn) + seqKey(DECISION_SEQ);
-    const decided = new Promise((resolve) => (unwatch = store.watch(key, resolve)));
-    const decision = async () => (await readEvents(store.durable, turn, DECISION_SEQ, DECISION_SEQ))[0];
-    try {
-      const onDecided = (giveUp: () => void) => void decided.then(giveUp);
-      if (!(await decision())) await follower.follow(turn, isSettled, onDecided).catch(unlessMissing);
-      return (await decision())?.type === "wait.opened";
-    } finally {
-      unwatch();
-    }
-  }
-
-  /** A call that is safe to repeat, and that nobody was asked about, is better run afresh than answered late. */
-  async function isWorthKeeping(turn: TurnAddress, effect: DirectCall["effect"]): Promise<boolean> {
-    if (effect === "write" || (await asksApproval(turn))) return true;
-    return (await store.range({ prefix: keys.waits(turn), limit: 1, keysOnly: true })).length > 0;
-  }
-
-  async function turnOn(thread: ThreadAddress): Promise<TurnAddress | undefined> {
-    const [first] = await store.range({ prefix: keys.turns(thread), limit: 1, keysOnly: true });
-    return first && { ...thread, turnId: first[0] };
   }
 
   async function pickUp(agent: AgentAddress, key: string, { threadId, effect }: Uncollected) {

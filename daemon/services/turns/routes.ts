@@ -1,23 +1,24 @@
+/** Starts, awaits and cancels turns. */
+
 import Type, { type Static } from "typebox";
 import type { Part } from "../../../actors/model-port.ts";
-import { EventSchema, JsonObject, Turn } from "../../../actors/records.ts";
+import { JsonObject, Turn } from "../../../actors/records.ts";
 import { hasEnded } from "../../../actors/turn-status.ts";
 import { whenGone } from "../../api/delivery.ts";
 import { idempotencyKeyOf } from "../../api/headers.ts";
-import { decodeCursor, encodeCursor, PageOf, PageQuery, pageOf, queryOf } from "../../api/paging.ts";
+import { queryOf } from "../../api/paging.ts";
 import { cutOffIfRevoked } from "../../api/revocation.ts";
-import { type AgentCall, agentRoutes, type Call, type Route } from "../../api/route.ts";
+import { agentRoutes, type Call, type Route } from "../../api/route.ts";
 import type { Control } from "../../control/control.ts";
 import { ThreadFacts } from "../../control/permissions.ts";
-import { invalid, unlessMissing } from "../../errors.ts";
-import { keys } from "../../store/keys.ts";
-import { visible } from "../../store/own-index.ts";
+import { invalid } from "../../errors.ts";
 import type { Store } from "../../store/store.ts";
 import { checkUserSchema } from "../../validation.ts";
 import { type Attachments, decodeImage, type Image } from "../artifacts/attachments.ts";
 import { type Follower, isSettled } from "./follow.ts";
 import type { History, TurnAddress } from "./history.ts";
-import { confinement, type Posting, type Turns } from "./turns.ts";
+import { locatorIn, READING } from "./history-routes.ts";
+import type { Posting, Turns } from "./turns.ts";
 
 const TextPart = Type.Object({ type: Type.Literal("text"), text: Type.String() }, { additionalProperties: false });
 
@@ -43,13 +44,6 @@ export const TurnBody = Type.Object(
 );
 export type TurnBody = Static<typeof TurnBody>;
 
-const Snapshot = Type.Object({ jws: Type.String(), config: JsonObject });
-const Receipt = Type.Object({
-  snapshot: Type.Union([Snapshot, Type.Null()]),
-  events: Type.Array(EventSchema),
-  seal: Type.String(),
-});
-
 function partsOf(input: TurnBody["input"]): { parts: Part[]; images: Image[] } {
   const given = typeof input === "string" ? [{ type: "text", text: input } as const] : input;
   const read = given.map((part, index) =>
@@ -73,12 +67,10 @@ type Held = Pick<Call, "caller" | "request" | "reply">;
 
 export function turnRoutes({ store, control, turns, attachments, history, follower }: Needs): Route[] {
   const agentRoute = agentRoutes(control);
-  const reading = { method: "GET", access: ["read", "turns"], agentKeys: true } satisfies Partial<Route>;
-  const locate = ({ address, param, caller }: AgentCall & Pick<Call, "param" | "caller">) =>
-    history.locate(address, param("id"), confinement(caller));
+  const locate = locatorIn(history);
 
   function hold(call: Held, address: TurnAddress, until: (turn: Turn) => boolean): Promise<Turn> {
-    cutOffIfRevoked({ store, control }, call, reading);
+    cutOffIfRevoked({ store, control }, call, READING);
     return follower.follow(address, until, whenGone(call.reply));
   }
 
@@ -116,30 +108,7 @@ export function turnRoutes({ store, control, turns, attachments, history, follow
       },
     }),
     agentRoute({
-      ...reading,
-      path: "/turns",
-      summary: "List the agent's turns, newest first",
-      query: queryOf({ ...PageQuery.properties, threadId: Type.Optional(Type.String()) }),
-      reply: PageOf(Turn),
-      async handle({ caller, address, query }) {
-        const keyId = confinement(caller);
-        if (query.threadId !== undefined) {
-          const thread = { ...address, threadId: query.threadId };
-          await history.thread(thread, keyId);
-          return pageOf(store.durable, { prefix: keys.turns(thread), reverse: true }, query, ([, turn]) =>
-            history.view(thread, JSON.parse(turn)),
-          );
-        }
-        return pageOf(
-          store.durable,
-          { prefix: visible.turns(address, keyId), reverse: true },
-          query,
-          async ([turnId]) => history.locate(address, turnId, keyId).then(history.turn).catch(unlessMissing),
-        );
-      },
-    }),
-    agentRoute({
-      ...reading,
+      ...READING,
       path: "/turns/:id",
       summary: "Read a turn",
       query: queryOf({ wait: Type.Optional(Type.Boolean({ description: "Answer only once it ends or waits" })) }),
@@ -161,37 +130,6 @@ export function turnRoutes({ store, control, turns, attachments, history, follow
         await turns.cancel(call.caller, address, call.body.reason);
         return call.query.wait ? hold(call, address, hasEnded) : history.turn(address);
       },
-    }),
-    agentRoute({
-      ...reading,
-      path: "/turns/:id/events",
-      summary: "List a turn's events",
-      query: PageQuery,
-      reply: PageOf(EventSchema),
-      async handle(call) {
-        const { cursor, limit = 100 } = call.query;
-        const rest = (await history.events(await locate(call))).filter(
-          ({ seq }) => seq > Number(decodeCursor(cursor) ?? 0),
-        );
-        return {
-          data: rest.slice(0, limit),
-          nextCursor: rest.length > limit ? encodeCursor(String(rest[limit - 1]?.seq)) : null,
-        };
-      },
-    }),
-    agentRoute({
-      ...reading,
-      path: "/turns/:id/snapshot",
-      summary: "The turn's frozen configuration, and its signature",
-      reply: Snapshot,
-      handle: async (call) => history.snapshot(await locate(call)),
-    }),
-    agentRoute({
-      ...reading,
-      path: "/turns/:id/receipt",
-      summary: "All that `writ verify` needs to check a turn that has ended",
-      reply: Receipt,
-      handle: async (call) => history.receipt(await locate(call)),
     }),
   ];
 }
