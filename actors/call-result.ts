@@ -1,12 +1,13 @@
 /** How a call gets its one result. */
 
 import { canonicalJson, sha256 } from "../policy/canonical-json.ts";
+import { MAX_JSON_DEPTH } from "../policy/json-limits.ts";
 import { contextOf } from "../policy/snapshot.ts";
 import { toolIdFor } from "../policy/tool-names.ts";
 import { shownBytes } from "./context-window.ts";
 import type { Draft, EventData } from "./events.ts";
 import { hooksFor, rewrite } from "./hooks.ts";
-import { MAX_JSON_DEPTH, nestsTooDeeply } from "./json-schema.ts";
+import { nestsTooDeeply } from "./json-schema.ts";
 import { toolboxOf } from "./toolbox.ts";
 import { outputText } from "./transcript.ts";
 import { type AdmittedTurn, record, type Turn } from "./turn.ts";

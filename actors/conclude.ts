@@ -1,8 +1,9 @@
 /** How a turn ends. */
 
+import { flawIn } from "../policy/json-limits.ts";
 import { abandonCall } from "./calls.ts";
 import { type Draft, failure } from "./events.ts";
-import { compileSchema, MAX_JSON_DEPTH, nestsTooDeeply, problemText } from "./json-schema.ts";
+import { compileSchema, problemText } from "./json-schema.ts";
 import { type AdmittedTurn, endingFor, record, type Turn } from "./turn.ts";
 import { unansweredCalls } from "./turn-state.ts";
 
@@ -38,7 +39,8 @@ function parseResult(output: string, schema: object): { result: unknown } | { pr
   } catch {
     return { problem: "it is not JSON alone, as the output schema requires" };
   }
-  if (nestsTooDeeply(result)) return { problem: `it nests more than ${MAX_JSON_DEPTH} levels deep` };
+  const flaw = flawIn(result);
+  if (flaw) return { problem: `it ${flaw}` };
   const problem = compileSchema(schema)(result);
   return problem ? { problem: `it does not fit the output schema: ${problemText(problem, "the value")}` } : { result };
 }

@@ -1,6 +1,7 @@
 import { Ajv, type ErrorObject, type Options } from "ajv";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import { RE2JS } from "re2js";
+import { MAX_JSON_DEPTH } from "../policy/json-limits.ts";
 
 export interface SchemaProblem {
   /** Such as `items[2].amount`; empty for the value itself. */
@@ -11,24 +12,10 @@ export interface SchemaProblem {
 /** Fills in the schema's defaults, in place, and gives the first thing that is wrong. */
 export type SchemaCheck = (value: unknown) => SchemaProblem | undefined;
 
-export const MAX_JSON_DEPTH = 64;
-
 /** Deep nesting would overflow the stack of whatever later walks the value, so it is refused on the way in. */
 export function nestsTooDeeply(value: unknown, room = MAX_JSON_DEPTH): boolean {
   if (typeof value !== "object" || value === null) return false;
   return room === 0 || Object.values(value).some((member) => nestsTooDeeply(member, room - 1));
-}
-
-/** `1e999` parses as Infinity, which would be decided on as a number, and then stored and sent as null. */
-function holdsInfinity(value: unknown): boolean {
-  if (typeof value === "number") return !Number.isFinite(value);
-  return typeof value === "object" && value !== null && Object.values(value).some(holdsInfinity);
-}
-
-/** Why JSON that came from outside cannot be taken in, as words that follow its name. */
-export function flawIn(value: unknown): string | undefined {
-  if (nestsTooDeeply(value)) return `nests more than ${MAX_JSON_DEPTH} levels deep`;
-  return holdsInfinity(value) ? "holds a number that is too large" : undefined;
 }
 
 /** A pattern that needs backtracking goes unchecked: no input may stall a thread, and policy never relies on it. */

@@ -2,12 +2,13 @@
 
 import type { FrozenConfig, FrozenTool } from "../policy/frozen-config.ts";
 import type { Hook } from "../policy/hook.ts";
+import { flawIn } from "../policy/json-limits.ts";
 import type { TurnContext } from "../policy/snapshot.ts";
 import { shortName, toolIdFor } from "../policy/tool-names.ts";
 import type { CallDecision, Verdict } from "./events.ts";
 import { CALLER, FINDER } from "./finder.ts";
 import { firstFiring, type HookScope, hooksFor, rewrite } from "./hooks.ts";
-import { MAX_JSON_DEPTH, nestsTooDeeply, problemText } from "./json-schema.ts";
+import { problemText } from "./json-schema.ts";
 import type { Evaluate } from "./ports.ts";
 import { type Toolbox, toolboxOf } from "./toolbox.ts";
 
@@ -100,9 +101,10 @@ async function prepareInput(
   const result = await rewrite(hooks, "input", callScope(context, tool.id, proposal.input), evaluate);
   if ("error" in result) return { ...invalid(`A rewrite hook failed: ${result.error}`), hook: result.hook };
   const { value, changed } = result;
-  if (typeof value !== "object" || value === null || Array.isArray(value) || nestsTooDeeply(value)) {
-    return invalid(`The input must be an object that nests at most ${MAX_JSON_DEPTH} levels deep`);
-  }
+  if (typeof value !== "object" || value === null || Array.isArray(value))
+    return invalid("The input must be an object");
+  const flaw = flawIn(value);
+  if (flaw) return invalid(`The input ${flaw}`);
 
   // A trip through JSON leaves exactly what the journal will hold and the tool will get, in a copy of its own.
   const input: Input = JSON.parse(JSON.stringify(value));

@@ -1,6 +1,6 @@
 /** What JSON from outside must keep to, so that the value that is decided on is the one that was meant. */
 
-const MAX_JSON_DEPTH = 64;
+export const MAX_JSON_DEPTH = 64;
 
 /**
  * Past 2^53 a number has gaps, and a 64-bit id that parsing had rounded would name someone else's record. The digits may

@@ -15,7 +15,7 @@ import { VERSION } from "../version.ts";
 import { authenticate, authorize } from "./auth.ts";
 import { maxValuesOf, parseBody } from "./body.ts";
 import { queryOf } from "./paging.ts";
-import { cutOffIfRevoked } from "./revocation.ts";
+import { whenRevoked } from "./revocation.ts";
 import type { Route } from "./route.ts";
 
 export interface AppNeeds {
@@ -56,7 +56,7 @@ function register(app: FastifyInstance, route: Route, { control, limits, isAdmin
       const caller = await authenticate(control, request.headers, isAdminSocket(request.socket));
       authorize(caller, route);
       callers.set(request, caller);
-      if (!route.outlivesKey) cutOffIfRevoked({ control }, { caller, request, reply }, route);
+      if (!route.outlivesKey) whenRevoked(control, { caller, request, reply }, route, () => reply.raw.destroy());
     },
     handler(request, reply) {
       const isRaw = bodyHandling === "bytes" || bodyHandling === "stream";

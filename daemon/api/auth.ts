@@ -60,19 +60,3 @@ export function authorize({ operator, key }: Caller, { access, agentKeys }: Pick
   if (!access.some((scope) => key.scopes?.includes(scope)))
     throw refuse(`This needs a key with the scope ${access.join(" or ")}.`);
 }
-
-/** For a reply that stays open, during which its key may be deleted, narrowed or expire. */
-export async function stillAuthentic(
-  control: Control,
-  caller: Caller,
-  headers: IncomingHttpHeaders,
-  rule: Pick<Route, "access" | "agentKeys">,
-) {
-  try {
-    const now = await authenticate(control, headers, caller.operator);
-    authorize(now, rule);
-    return now.key?.agentId === caller.key?.agentId;
-  } catch {
-    return false;
-  }
-}

@@ -51,7 +51,3 @@ export function whenRevoked(control: Control, { caller, request, reply }: Open, 
     for (const stop of stops) stop();
   });
 }
-
-export function cutOffIfRevoked({ control }: { store?: unknown; control: Control }, call: Open, rule: Rule): void {
-  whenRevoked(control, call, rule, () => call.reply.raw.destroy());
-}

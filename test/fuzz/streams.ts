@@ -3,10 +3,10 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
-import { flawIn } from "../../actors/json-schema.ts";
 import type { Message, ModelReply } from "../../actors/model-port.ts";
 import { parseArguments } from "../../daemon/gateways/model/arguments.ts";
 import { createModelGateway } from "../../daemon/gateways/model/gateway.ts";
+import { flawIn } from "../../policy/json-limits.ts";
 import { answered, user } from "../daemon/gateways/model/harness.ts";
 import { runs } from "./runs.ts";
 import { textFrom } from "./text.ts";
@@ -69,7 +69,9 @@ function split<Whole extends string | Buffer>(whole: Whole, places: number[]): W
 
 const places = fc.array(fc.nat(), { maxLength: 8 });
 const words = textFrom(["a", "{", "}", '"', "\\", "\n\n", "data: ", "[DONE]", "sk-", "語"], 4);
-const input = fc.dictionary(words, fc.oneof(words, fc.jsonValue({ maxDepth: 2 })), { maxKeys: 3 });
+const input = fc
+  .dictionary(words, fc.oneof(words, fc.jsonValue({ maxDepth: 2 })), { maxKeys: 3 })
+  .filter((value) => flawIn(value) === undefined);
 const said: fc.Arbitrary<Said> = fc.record({
   pieces: fc.array(words, { maxLength: 4 }),
   calls: fc.array(

@@ -1,6 +1,6 @@
 import { newId } from "../../../actors/ids.ts";
-import { flawIn } from "../../../actors/json-schema.ts";
 import type { ModelCall, ModelFailure, ModelUsage } from "../../../actors/model-port.ts";
+import { flawIn } from "../../../policy/json-limits.ts";
 import { REDACTED, type RedactingStream, type Redactor } from "../egress/redact.ts";
 import { parseArguments } from "./arguments.ts";
 

@@ -25,7 +25,6 @@ export interface Exchange extends AgentCall {
   /** The client has cancelled the request, or its connection closed before the whole reply had left. */
   hasLeft: boolean;
   onLeft: OnGone;
-  stillAllowed(): Promise<boolean>;
 }
 
 export function createCalls(services: Services, claims: Claims) {
@@ -48,9 +47,7 @@ export function createCalls(services: Services, claims: Claims) {
         exchange.onLeft(giveUp);
       })
       .finally(() => clearTimeout(timer));
-    if (turn.status === "running") turn = await follower.follow(address, isSettled, exchange.onLeft);
-    if (await exchange.stillAllowed()) return turn;
-    throw new WritError("unauthorized", "The API key lost its access while the call was waiting.");
+    return turn.status === "running" ? follower.follow(address, isSettled, exchange.onLeft) : turn;
   }
 
   async function callResult(address: TurnAddress, turn: Turn): Promise<Result | undefined> {

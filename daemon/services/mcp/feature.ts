@@ -4,7 +4,6 @@ import Type from "typebox";
 import { newId } from "../../../actors/ids.ts";
 import { JsonObject } from "../../../actors/records.ts";
 import { isRecord } from "../../../policy/json-value.ts";
-import { stillAuthentic } from "../../api/auth.ts";
 import { whenOver } from "../../api/delivery.ts";
 import { queryOf } from "../../api/paging.ts";
 import { type AgentCall, agentRoutes, type Call, type Route } from "../../api/route.ts";
@@ -48,7 +47,7 @@ export function mcpFeature(services: Services): Feature {
     JSON.stringify([agent.id, caller.key?.id, request.headers["mcp-session-id"], id]);
 
   function openExchange(call: McpCall, id: unknown): Exchange {
-    const { caller, agent, address, request, reply } = call;
+    const { caller, agent, address, reply } = call;
     const listeners: (() => void)[] = [];
     const exchange: Exchange = {
       caller,
@@ -57,7 +56,6 @@ export function mcpFeature(services: Services): Feature {
       response: reply.raw,
       hasLeft: false,
       onLeft: (listener) => (exchange.hasLeft ? listener() : listeners.push(listener)),
-      stillAllowed: () => stillAuthentic(services.control, caller, request.headers, ENDPOINT),
     };
     const key = requestKey(call, id);
     const leave = () => {

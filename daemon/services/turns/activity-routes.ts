@@ -2,7 +2,6 @@
 
 import Type from "typebox";
 import { EventSchema, Turn } from "../../../actors/records.ts";
-import { stillAuthentic } from "../../api/auth.ts";
 import { PageOf, PageQuery, pageOf, queryOf } from "../../api/paging.ts";
 import { agentFor, type Route, route } from "../../api/route.ts";
 import type { Control } from "../../control/control.ts";
@@ -58,9 +57,9 @@ export function activityRoutes(needs: Needs): Route[] {
       summary: "Follow every thread's events from now on, as server-sent events",
       query: queryOf({ agent: Type.Optional(Type.String({ description: "Only this agent's" })) }),
       reply: Type.Object({ agentId: Type.String(), threadId: Type.String(), ...EventSchema.properties }),
-      async handle({ caller, query, request, reply }) {
+      async handle({ caller, query, reply }) {
         const audience = query.agent === undefined ? caller : (await agentFor(control, caller, query.agent)).address;
-        streamLive(reply.hijack().raw, audience, () => stillAuthentic(control, caller, request.headers, reading));
+        streamLive(reply.hijack().raw, audience);
       },
     }),
   ];

@@ -23,7 +23,7 @@ export function createLiveStreams({ store, limits }: { store: Store; limits: Lim
     }
   });
 
-  return (response: ServerResponse, audience: Audience, stillAllowed: () => Promise<boolean>): void => {
+  return (response: ServerResponse, audience: Audience): void => {
     let held = "";
     let sending = Promise.resolve();
     async function send(): Promise<void> {
@@ -31,7 +31,6 @@ export function createLiveStreams({ store, limits }: { store: Store; limits: Lim
       held = "";
       // Events are heard as they are staged, and may leave only once they are on disk.
       await store.flush();
-      if (!(await stillAllowed())) response.destroy();
       if (!response.destroyed) response.write(frames);
       await drained(response, limits.streamStallSeconds * 1000);
     }

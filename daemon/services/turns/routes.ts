@@ -7,7 +7,6 @@ import { hasEnded } from "../../../actors/turn-status.ts";
 import { whenGone } from "../../api/delivery.ts";
 import { idempotencyKeyOf } from "../../api/headers.ts";
 import { queryOf } from "../../api/paging.ts";
-import { cutOffIfRevoked } from "../../api/revocation.ts";
 import { agentRoutes, type Call, type Route } from "../../api/route.ts";
 import type { Control } from "../../control/control.ts";
 import { ThreadFacts } from "../../control/permissions.ts";
@@ -63,14 +62,13 @@ interface Needs {
   follower: Follower;
 }
 
-type Held = Pick<Call, "caller" | "request" | "reply">;
+type Held = Pick<Call, "reply">;
 
 export function turnRoutes({ store, control, turns, attachments, history, follower }: Needs): Route[] {
   const agentRoute = agentRoutes(control);
   const locate = locatorIn(history);
 
   function hold(call: Held, address: TurnAddress, until: (turn: Turn) => boolean): Promise<Turn> {
-    cutOffIfRevoked({ store, control }, call, READING);
     return follower.follow(address, until, whenGone(call.reply));
   }
 
@@ -104,7 +102,7 @@ export function turnRoutes({ store, control, turns, attachments, history, follow
         const address = await attachments.post(turns, caller, agent, posting, images);
         // A message that answers a question finds its turn still waiting on disk, until the answer is there too.
         if (!wait || threadId !== undefined) await store.flush();
-        return wait ? settled({ caller, request, reply }, address) : history.turn(address);
+        return wait ? settled({ reply }, address) : history.turn(address);
       },
     }),
     agentRoute({
