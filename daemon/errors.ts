@@ -11,7 +11,7 @@ export const ERRORS = {
   agent_suspended: [409, "The agent is suspended."],
   wait_closed: [409, "The wait has already been answered, has expired or was cancelled."],
   version_mismatch: [412, "`If-Match` names a version that is not the current one."],
-  too_large: [413, "The body is past the size limit."],
+  too_large: [413, "The body is too large, or holds too many values."],
   queue_full: [429, "Too many turns are queued on the thread, the agent or the daemon."],
   internal: [500, "A fault in Writ. The daemon's log has the details."],
   unavailable: [503, "The daemon is stopping, or cannot write to its store."],

@@ -8,6 +8,7 @@ import { fill, PLUGIN, startOutside, type World } from "./wide/world.ts";
 
 /** The first is left out, since it loads code and builds indexes. */
 const ROUNDS = 4;
+/** Rows in each list. */
 const SHOWN = Number(process.env.SHOWN ?? 12);
 
 async function checkCovered({ daemon, routes, timings }: World): Promise<void> {

@@ -69,3 +69,19 @@ test("a webhook's long integer keeps its digits, and an OpenAPI document's is ne
   const { text } = await api.send("GET", "/v1/tools");
   assert.ok(text.includes("shop.find") && !text.includes(LONG.slice(0, -1)));
 });
+
+test("a rounded integer from a model or from a rewrite hook never reaches the tool", async () => {
+  const api = await daemon.workspace();
+  const expr = '{ "key": input.key, "value": $number(input.value) }';
+  const [plain, rewriting] = [
+    await api.agent(),
+    await api.agent({ hooks: [{ on: "tool.before", do: "rewrite", expr }] }),
+  ];
+  for (const [agent, value] of [
+    [plain, Number(LONG)],
+    [rewriting, LONG],
+  ] as const) {
+    assert.match((await agent.use("memory.set", { key: "id", value })).output, /too long to be kept exact at value/);
+    assertRefused(await api.send("GET", `${agent.path}/memory/id`), 404);
+  }
+});
