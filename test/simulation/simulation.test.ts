@@ -27,7 +27,7 @@ const SITUATIONS = [
 test("the guarantees hold for 200 seeds, and for one of them with a crash at each commit point in turn", async () => {
   // A simulation replaces the global clock, so it has a process of its own. A failure's message ends with its seed.
   const script = new URL("run.ts", import.meta.url).pathname;
-  const args = ["--import", "tsx", script, "--seeds", "200", "--sweeps", "1", "--fault", "crash"];
+  const args = [...process.execArgv, script, "--seeds", "200", "--sweeps", "1", "--fault", "crash"];
   const counts = JSON.parse((await promisify(execFile)(process.execPath, args)).stdout);
   assert.deepEqual(
     SITUATIONS.filter((situation) => !counts[situation]),
