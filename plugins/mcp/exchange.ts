@@ -1,4 +1,12 @@
-import type { JSONRPCMessage, JSONRPCResponse, RequestId, TransportSendOptions } from "@modelcontextprotocol/client";
+import {
+  type JSONRPCMessage,
+  type JSONRPCResponse,
+  parseJSONRPCMessage,
+  type RequestId,
+  type TransportSendOptions,
+} from "@modelcontextprotocol/client";
+import { isRecord } from "../acceptable.ts";
+import { parseKeepingDigits } from "../exact-json.ts";
 
 /** The cap on a message that answers no tool call, such as a page of the tool list. */
 export const MAX_MESSAGE_BYTES = 16 * 1024 * 1024;
@@ -11,6 +19,7 @@ export interface Exchange {
   /** Aborted, with a sentence as the reason, once no answer is wanted or possible. */
   readonly abandon: AbortController;
   requestId?: RequestId;
+  method?: string;
   /** True while the server may have acted on the request. */
   sent: boolean;
   /** The server refused the request because it has forgotten the session. */
@@ -39,10 +48,18 @@ export function createExchanges() {
     /** The exchange that an outgoing message begins, if any. */
     begin(message: JSONRPCMessage, options: TransportSendOptions | undefined): Exchange | undefined {
       const exchange = byTicket.get(options?.relatedRequestId);
-      if (!exchange || !("id" in message)) return undefined;
+      if (!exchange || !("id" in message && "method" in message)) return undefined;
+      exchange.method = message.method;
       exchange.requestId = message.id;
       byRequestId.set(message.id, exchange);
       return exchange;
+    },
+    /** Throws at anything but JSON-RPC. Long integers become strings only in a call's result, since a schema needs numbers. */
+    parse(text: string): JSONRPCMessage[] {
+      const exact = [parseKeepingDigits(text)].flat();
+      const isResult = (message: unknown) =>
+        isRecord(message) && "result" in message && byRequestId.get(message.id)?.method === "tools/call";
+      return (exact.some(isResult) ? exact : [JSON.parse(text)].flat()).map(parseJSONRPCMessage);
     },
     receive(message: JSONRPCMessage): void {
       if ("method" in message) return;

@@ -28,11 +28,15 @@ export class HttpTransport extends StreamableHTTPClientTransport {
 
   constructor(url: string, options: HttpOptions) {
     super(new URL(url), {
-      fetch: (_url, init) => fetchThrough(url, init ?? {}, options, (message) => this.onmessage?.(message)),
+      fetch: (_url, init) => fetchThrough(url, init ?? {}, options, (json) => this.#deliver(json)),
       // This leaves redirects to the egress. Otherwise the SDK would repeat the request itself.
       redirectPolicy: "follow",
     });
     this.#exchanges = options.exchanges;
+  }
+
+  #deliver(json: string): void {
+    for (const message of this.#exchanges.parse(json)) this.onmessage?.(message);
   }
 
   override send(message: JSONRPCMessage, options?: TransportSendOptions): Promise<void> {
@@ -62,7 +66,7 @@ async function fetchThrough(
   url: string,
   init: RequestInit,
   options: HttpOptions,
-  deliver: (message: JSONRPCMessage) => void,
+  deliver: (json: string) => void,
 ): Promise<Response> {
   const { [TICKET_HEADER]: ticket, ...headers } = Object.fromEntries(new Headers(init.headers));
   const posted = options.exchanges.get(ticket);
@@ -82,7 +86,7 @@ async function fetchThrough(
   const exchange = resumedAt ? options.exchanges.all().find((open) => open.lastEventId === resumedAt) : posted;
   const chunks = capped(reply.body, exchange);
   const read = reply.status === 200 && readerFor(reply.headers["content-type"]);
-  if (posted && read) return read(chunks, deliver, posted);
+  if (exchange && read) return read(chunks, deliver, exchange);
   const stream = NodeStream.from(chunks) as ReadableStream<Uint8Array>;
   if (posted && reply.status >= 300) {
     posted.expired = inSession && reply.status === 404;

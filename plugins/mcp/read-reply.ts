@@ -3,21 +3,20 @@
  * rest of a call. Each function gives the SDK a response that holds only what is left for it to do.
  */
 
-import { json } from "node:stream/consumers";
-import { type JSONRPCMessage, parseJSONRPCMessage } from "@modelcontextprotocol/client";
+import { text } from "node:stream/consumers";
 import { createParser } from "eventsource-parser";
 import type { Exchange } from "./exchange.ts";
 
 type Reader = (
   body: AsyncIterable<Uint8Array>,
-  deliver: (message: JSONRPCMessage) => void,
+  deliver: (json: string) => void,
   exchange: Exchange,
 ) => Promise<Response>;
 
 const NOTHING_LEFT = new Response(null, { status: 202 });
 
 const readJson: Reader = async (body, deliver) => {
-  for (const message of [await json(body)].flat()) deliver(parseJSONRPCMessage(message));
+  deliver(await text(body));
   return NOTHING_LEFT;
 };
 
@@ -29,7 +28,7 @@ const readEvents: Reader = async (body, deliver, exchange) => {
       if (id) idLine = `id: ${id}\n`;
       if (event !== "message" || data === "") return;
       try {
-        deliver(parseJSONRPCMessage(JSON.parse(data)));
+        deliver(data);
       } catch {
         // The answer may still follow a malformed event.
       }

@@ -1,7 +1,6 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { once } from "node:events";
 import {
-  deserializeMessage,
   type JSONRPCMessage,
   serializeMessage,
   type Transport,
@@ -117,14 +116,14 @@ export class StdioTransport implements Transport {
   }
 
   #receive(line: string, log: (line: string) => void): void {
-    let message: JSONRPCMessage;
+    let messages: JSONRPCMessage[];
     try {
-      message = deserializeMessage(line);
+      messages = this.#exchanges.parse(line);
     } catch {
       log(`(a line of ${line.length} characters on standard output is not JSON-RPC, and was ignored)`);
       return;
     }
-    this.onmessage?.(message);
+    for (const message of messages) this.onmessage?.(message);
   }
 
   #signal(signal: NodeJS.Signals): void {

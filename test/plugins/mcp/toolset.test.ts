@@ -231,6 +231,21 @@ describe("sessions", () => {
     assert.deepEqual(await call("any"), { status: "ok", output: "☕" });
   });
 
+  test("a result keeps the digits of a long integer, and a schema keeps its numbers", async (t) => {
+    const inputSchema = { type: "object", properties: { id: { type: "integer", maximum: 2 ** 63 } } } as const;
+    const { call, server, toolset, link } = await overHttp(t, "2025-11-25", [{ name: "find", inputSchema }]);
+    assert.deepEqual((await toolset.list(link))[0].input, inputSchema);
+    const answer = (id: number) =>
+      `{"jsonrpc":"2.0","id":${id},"result":{"structuredContent":{"id":9007199254740993}}}`;
+    for (const [type, frame] of [
+      ["application/json", (json: string) => json],
+      ["text/event-stream", (json: string) => `data: ${json}\n\n`],
+    ] as const) {
+      server.intercept = (reply, id) => reply.writeHead(200, { "content-type": type }).end(frame(answer(id)));
+      assert.deepEqual(await call("find"), { status: "ok", output: { id: "9007199254740993" } });
+    }
+  });
+
   test("an expired session is replaced, and the call runs once", async (t) => {
     let runs = 0;
     const { call, server } = await overHttp(t, "2025-11-25", [{ name: "count", run: () => textResult(`${++runs}`) }]);
