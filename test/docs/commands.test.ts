@@ -47,7 +47,7 @@ const steady = (text: string) =>
     .replace(/\b(turn|wait)_\w{20}\b/g, "$1_ID")
     .replace(/\d{4}-\d\d-\d\dT[\d:]{8}(\.\d+)?Z/g, "TIME")
     .replace(/(?<=writ-link\.ws_)\S+/, "…")
-    .replace(/\(\d+(\.\d+)? [kM]B\)/, "(SIZE)")
+    .replace(/\(\d+(\.\d+)? [KM]iB\)/, "(SIZE)")
     .replace(/\S*\/var\/lib/, "/var/lib");
 
 /** Each page has a workspace of its own, but for the one that backs up the whole daemon. */
