@@ -9,7 +9,7 @@ const MAX_ATTEMPTS = 8;
 const MAX_RESTART_DELAY_MS = 2000;
 const STABLE_AFTER_MS = 1000;
 /** Large enough that most turns have ended by the next collection, which then has little to copy. */
-const YOUNG_GENERATION_MB = 96;
+export const YOUNG_GENERATION_MB = 96;
 
 /** A worker's one task, which lasts as long as it lives. */
 export interface WorkerTask<Setup> {

@@ -80,8 +80,9 @@ process.once("exit", () => rmSync(scratch, { recursive: true }));
 process.env.TSX_TSCONFIG_PATH = await joinPackages(scratch);
 process.env.WRIT_TEST_BUILD = import.meta.resolve("../dist/daemon/cli");
 
-// Each process takes these flags. It ends too soon for V8 to gain by optimising any but its hottest code.
-process.execArgv.push("--interrupt-budget=3000000", "--min-semi-space-size=16");
+// Each process takes these flags. It ends too soon to gain by optimising any but its hottest code, which only Node 20 can be told.
+process.execArgv.push("--min-semi-space-size=16");
+if (process.version.startsWith("v20.")) process.execArgv.push("--interrupt-budget=3000000");
 
 const named = process.argv.slice(2);
 const files = writeGroups(named.length > 0 ? named : testFilesIn(import.meta.dirname), scratch);

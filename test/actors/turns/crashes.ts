@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import type { Worker } from "node:worker_threads";
+import { YOUNG_GENERATION_MB } from "../../../actors/pool.ts";
 import { createWaits } from "../../../daemon/services/waits/waits.ts";
 import { keys } from "../../../daemon/store/keys.ts";
 import { assertRefused, call } from "../../support/daemon.ts";
@@ -15,7 +16,7 @@ const threads: Worker[] = [];
 process.on("worker", (worker) => threads.push(worker));
 /** The sandbox's threads keep Node's own limit. */
 const killWorker = () =>
-  threads.findLast((worker) => worker.resourceLimits?.maxYoungGenerationSizeMb !== 48)!.terminate();
+  threads.findLast((worker) => worker.resourceLimits?.maxYoungGenerationSizeMb === YOUNG_GENERATION_MB)!.terminate();
 
 acrossRestart("across a restart", {
   async "a write that outlasts the drain is unknown and never runs again, and a read runs again"(context) {
