@@ -14,6 +14,7 @@ import { validate } from "../validation.ts";
 import { VERSION } from "../version.ts";
 import { authenticate, authorize } from "./auth.ts";
 import { maxValuesOf, parseBody } from "./body.ts";
+import { turnOnConnection } from "./delivery.ts";
 import { queryOf } from "./paging.ts";
 import { whenRevoked } from "./revocation.ts";
 import type { Route } from "./route.ts";
@@ -40,6 +41,12 @@ function register(app: FastifyInstance, route: Route, { control, limits, isAdmin
   const status = route.status ?? (replySchema ? 200 : 204);
   const callers = new WeakMap<FastifyRequest, Caller>();
   const response = { [status]: replySchema ?? Type.Null(), default: ErrorReply };
+  async function identify(request: FastifyRequest): Promise<Caller> {
+    const caller = await authenticate(control, request.headers, isAdminSocket(request.socket));
+    authorize(caller, route);
+    callers.set(request, caller);
+    return caller;
+  }
   app.route({
     method,
     url: path,
@@ -53,11 +60,13 @@ function register(app: FastifyInstance, route: Route, { control, limits, isAdmin
     // The caller is known before the body is read, so a stranger cannot make the daemon hold one.
     async onRequest(request, reply) {
       if (route.access === "public") return;
-      const caller = await authenticate(control, request.headers, isAdminSocket(request.socket));
-      authorize(caller, route);
-      callers.set(request, caller);
+      let caller = await identify(request);
+      const inLine = turnOnConnection(reply.raw);
+      if (inLine) caller = await inLine.then(() => identify(request));
       if (!route.outlivesKey) whenRevoked(control, { caller, request, reply }, route, () => reply.raw.destroy());
     },
+    // Nothing watches such a route's key while its body arrives.
+    preHandler: route.outlivesKey ? async (request) => void (await identify(request)) : [],
     handler(request, reply) {
       const isRaw = bodyHandling === "bytes" || bodyHandling === "stream";
       const parsed = isRaw ? request.body : parseBody(request.body, maxValuesOf(limits), route.mayRound);

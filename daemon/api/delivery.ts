@@ -1,5 +1,12 @@
+import { once } from "node:events";
 import type { ServerResponse } from "node:http";
 import type { FastifyReply } from "fastify";
+
+/**
+ * A response that is pipelined behind another has no socket yet, so it can neither be cut off nor hear that its client
+ * has left. This gives what to await before acting for it, which never settles if the connection closes first.
+ */
+export const turnOnConnection = (response: ServerResponse) => (response.socket ? undefined : once(response, "socket"));
 
 /** Lets whatever holds a request open hear that its caller has left. */
 export const whenGone = (reply: FastifyReply) => (giveUp: () => void) =>

@@ -3,6 +3,7 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { unescape } from "node:querystring";
 import { pipeline } from "node:stream/promises";
+import { turnOnConnection } from "../../api/delivery.ts";
 import { WritError } from "../../errors.ts";
 import { type Reader, readJson } from "../../store/store.ts";
 import { findArtifactAsOf } from "../artifacts/artifacts.ts";
@@ -58,6 +59,7 @@ export async function serveSite(reader: Reader, blobFolder: string, request: Inc
   }
   const found = await locate(reader, request.url ?? "");
   if (found && "redirect" in found) return void reply.writeHead(302, { location: found.redirect }).end();
+  if (found) await turnOnConnection(reply);
   const file = found && (await openBlob(blobFolder, found.sha256));
   if (!found || !file) return refuse(404, "There is no such page.\n");
 

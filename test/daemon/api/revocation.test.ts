@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { request } from "node:http";
+import { connect } from "node:net";
+import { text } from "node:stream/consumers";
 import { test } from "node:test";
 import { assertRefused, type HttpClient, useSharedDaemon } from "../../support/daemon.ts";
 
@@ -40,6 +42,39 @@ test("a body that is still arriving when its key is deleted changes nothing", as
   upload.write('{"name":"late"');
   await key.delete(`/v1/api-keys/${key.keyId}`);
   await cut;
+  assertRefused(await api.send("GET", "/v1/identities/late"), 404);
+});
+
+test("a key that is deleted while its body is arriving makes no key", async () => {
+  const api = await daemon.workspace();
+  const key = await api.key();
+  const headers = { authorization: `Bearer ${key.secret}`, "content-type": "application/json", expect: "100-continue" };
+  const upload = request(`${daemon.url()}/v1/api-keys`, { method: "POST", headers });
+  await once(upload, "continue");
+  await key.get("/v1/api-keys");
+  await api.delete(`/v1/api-keys/${key.keyId}`);
+  const [reply] = await once(upload.end('{"name":"late"}'), "response");
+  assert.equal(reply.resume().statusCode, 401);
+  assert.deepEqual((await api.get("/v1/api-keys")).data, []);
+});
+
+test("a request that is pipelined behind another is judged by its key as of its turn", async (context) => {
+  const api = await daemon.workspace();
+  const mock = await api.model(context, () => ({ text: ["Once"], fault: "stall" }));
+  const agent = await api.agent({ models: ["mock"] });
+  const [kept, deleted] = [await api.key(), await api.key()];
+  const post = (path: string, { secret }: { secret: string }, body: string, connection: string) =>
+    `POST ${path} HTTP/1.1\r\nhost: writ\r\nauthorization: Bearer ${secret}\r\nconnection: ${connection}\r\n` +
+    `content-type: application/json\r\ncontent-length: ${body.length}\r\n\r\n${body}`;
+  const socket = connect(Number(new URL(daemon.url()).port), "127.0.0.1");
+  socket.write(
+    post(`${agent.path}/turns`, kept, '{"input":"Hi","wait":true}', "keep-alive") +
+      post("/v1/identities", deleted, '{"name":"late"}', "close"),
+  );
+  await mock.request(0);
+  await api.delete(`/v1/api-keys/${deleted.keyId}`);
+  await api.post(`${agent.path}/suspend`);
+  assert.deepEqual((await text(socket)).match(/(?<=HTTP\/1\.1 )\d+/g), ["200", "401"]);
   assertRefused(await api.send("GET", "/v1/identities/late"), 404);
 });
 
