@@ -4,7 +4,8 @@ export const MAX_JSON_DEPTH = 64;
 
 /**
  * Past 2^53 a number has gaps, and a 64-bit id that parsing had rounded would name someone else's record. The digits may
- * have been lost at an earlier hop, so the value is judged and not its text. A short one, such as 6.02e23, lost none.
+ * have been lost at an earlier hop, so the value is judged and not its text. Only one too large for an id can pass,
+ * if it is as short as 6.02e23.
  */
 export function mayBeRounded(number: number): boolean {
   return Math.abs(number) > Number.MAX_SAFE_INTEGER && /[\d.]{16}/.test(String(number));
