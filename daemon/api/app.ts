@@ -66,7 +66,7 @@ function register(app: FastifyInstance, route: Route, { control, limits, isAdmin
       if (!route.outlivesKey) whenRevoked(control, { caller, request, reply }, route, () => reply.raw.destroy());
     },
     // Nothing watches such a route's key while its body arrives.
-    preHandler: route.outlivesKey ? async (request) => void (await identify(request)) : [],
+    preHandler: route.outlivesKey ? identify : [],
     handler(request, reply) {
       const isRaw = bodyHandling === "bytes" || bodyHandling === "stream";
       const parsed = isRaw ? request.body : parseBody(request.body, maxValuesOf(limits), route.mayRound);
