@@ -43,7 +43,9 @@ export default () =>
         );
         const handles = readdirSync(`/proc/${daemon.pid}/fd`).length;
         const latency = `median ${median(latenciesMs).toFixed(1)} ms, p99 ${percentile(latenciesMs, 0.99).toFixed(0)} ms`;
-        report(`${perSecond.toFixed(0)} jobs/s, ${latency}, ${handles} handles`, daemon.usage().memoryMb, "MB");
+        const { memoryMb, ownMemoryMb } = daemon.usage();
+        const unit = `MB, and ${(memoryMb - ownMemoryMb).toFixed(0)} of mapped files`;
+        report(`${perSecond.toFixed(0)} jobs/s, ${latency}, ${handles} handles`, ownMemoryMb, unit);
       }
     }),
   );

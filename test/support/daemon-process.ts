@@ -69,13 +69,18 @@ export function daemonProcess({ settings = {}, plugins = {}, command = (same) =>
       return code ?? endedBy;
     },
 
-    /** Resident memory now and at its peak, and the CPU time used so far. Linux only, and so for benchmarks. */
+    /** Resident memory: now, without the store's mapped files, and at its peak. And the CPU time so far. Linux only. */
     usage() {
       const status = readFileSync(`/proc/${daemon.pid}/status`, "utf8");
       const megabytes = (field: string) => Number(new RegExp(`${field}:\\s*(\\d+)`).exec(status)![1]) / 1024;
       const ticks = readFileSync(`/proc/${daemon.pid}/stat`, "utf8").split(") ")[1].split(" ");
       const cpuMs = 10 * (Number(ticks[11]) + Number(ticks[12]));
-      return { memoryMb: megabytes("VmRSS"), peakMemoryMb: megabytes("VmHWM"), cpuMs };
+      return {
+        memoryMb: megabytes("VmRSS"),
+        ownMemoryMb: megabytes("RssAnon"),
+        peakMemoryMb: megabytes("VmHWM"),
+        cpuMs,
+      };
     },
 
     async close() {
