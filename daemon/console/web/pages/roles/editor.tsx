@@ -1,6 +1,6 @@
 /** Edits one role. It is linted as it is typed, and can be saved only from the review of what it would change. */
 
-import { useEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import type { LintReport } from "../../../../services/analysis/lint.ts";
 import { goTo } from "../../route.ts";
 import { useSession } from "../../session.ts";
@@ -131,7 +131,10 @@ export function RoleEditor({ roleId }: { roleId: string }) {
     const role = roleId === "new" ? undefined : await client.roles.get(roleId);
     return { role, tools, takenNames: role ? [] : roles.map(({ name }) => name) };
   }, []);
-  useEffect(() => saved && goTo("roles", saved.id), [saved]);
+  // An ordinary effect runs a frame later, and would bring back whoever had moved on by then.
+  useLayoutEffect(() => {
+    if (saved && roleId === "new") goTo("roles", saved.id);
+  }, [saved]);
   return (
     <Loaded from={loading}>{(props) => <Editor {...props} role={saved ?? props.role} onSaved={setSaved} />}</Loaded>
   );
