@@ -12,6 +12,10 @@ export function isToolName(name: unknown): name is string {
   return typeof name === "string" && /^[^*\s\p{C}]{1,128}$/u.test(name);
 }
 
+export function mediaTypeOf(contentType: string): string {
+  return contentType.replace(/;.*/s, "").trim().toLowerCase();
+}
+
 /** Providers refuse a whole request over any other kind of image. */
 export function isImageType(mediaType: unknown): mediaType is string {
   return typeof mediaType === "string" && /^image\/(png|jpeg|gif|webp)$/.test(mediaType);

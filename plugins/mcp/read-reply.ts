@@ -5,6 +5,7 @@
 
 import { text } from "node:stream/consumers";
 import { createParser } from "eventsource-parser";
+import { mediaTypeOf } from "../acceptable.ts";
 import type { Exchange } from "./exchange.ts";
 
 type Reader = (
@@ -49,4 +50,4 @@ const READERS = new Map([
   ["text/event-stream", readEvents],
 ]);
 
-export const readerFor = (contentType = "") => READERS.get(contentType.replace(/\s*;.*/, "").toLowerCase());
+export const readerFor = (contentType = "") => READERS.get(mediaTypeOf(contentType));

@@ -10,10 +10,6 @@ export async function readBody(body: AsyncIterable<Uint8Array>, maxBytes: number
   return Buffer.concat(chunks);
 }
 
-export function mediaTypeOf(contentType: string): string {
-  return contentType.replace(/;.*/s, "").trim().toLowerCase();
-}
-
 export function isJsonType(mediaType: string): boolean {
   return /[/+]json$/.test(mediaType);
 }

@@ -1,4 +1,5 @@
-import { isJsonType, mediaTypeOf } from "./body.ts";
+import { mediaTypeOf } from "../acceptable.ts";
+import { isJsonType } from "./body.ts";
 import { asList, asNode, type Node, resolve } from "./document.ts";
 import type { Body, Operation, Parameter, Serialization } from "./operation.ts";
 import { placeholdersOf } from "./route.ts";

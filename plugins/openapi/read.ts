@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import { setImmediate as nextTick } from "node:timers/promises";
-import { isRecord, isToolName, messageOf } from "../acceptable.ts";
+import { isRecord, isToolName, mediaTypeOf, messageOf } from "../acceptable.ts";
 import type { Effect, Link } from "../toolset.ts";
-import { isJsonType, mediaTypeOf } from "./body.ts";
+import { isJsonType } from "./body.ts";
 import { asList, asNode, loadDocument, type Node, resolve, shorten } from "./document.ts";
 import { readInput } from "./input.ts";
 import type { OpenApiTool } from "./operation.ts";

@@ -1,8 +1,8 @@
 import { isUtf8 } from "node:buffer";
-import { isImageType, messageOf } from "../acceptable.ts";
+import { isImageType, mediaTypeOf, messageOf } from "../acceptable.ts";
 import { parseKeepingDigits } from "../exact-json.ts";
 import type { Effect, OutboundResponse, ToolOutcome } from "../toolset.ts";
-import { isJsonType, mediaTypeOf, readBody } from "./body.ts";
+import { isJsonType, readBody } from "./body.ts";
 import { shorten } from "./document.ts";
 
 /** A gateway's word that it got no answer, while the API behind it may have acted. The last two are Cloudflare's. */
